@@ -1,0 +1,129 @@
+// Package awsenv gives the checks their way into AWS: one identity in one
+// region, behind a guard that lets only reads through.
+package awsenv
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/karp-preflight/karp-preflight/internal/awserr"
+)
+
+// Options say where, and as whom, to read.
+type Options struct {
+	// Region overrides the region of the configuration.
+	Region string
+	// AssumeRole is the ARN of a role to assume first, and ExternalID what its trust policy asks for.
+	AssumeRole, ExternalID string
+	// Log receives one line per request. It must be safe for concurrent use.
+	Log io.Writer
+}
+
+// Env is a verified identity in a region. It is safe for concurrent use.
+type Env struct {
+	base    aws.Config // as given, without the guard
+	guarded aws.Config
+	caller  arn.ARN
+	limits  *limits
+	log     io.Writer
+}
+
+// New verifies the credentials of cfg. Load cfg first: the guard is added here,
+// so that the SDK's own calls for SSO and web identities do not pass through it.
+func New(ctx context.Context, cfg aws.Config, opts Options) (*Env, error) {
+	return (&Env{base: cfg, limits: &limits{}}).Derive(ctx, opts)
+}
+
+// Derive returns an Env for another region or role. It shares e's rate limits.
+func (e *Env) Derive(ctx context.Context, opts Options) (*Env, error) {
+	d := &Env{base: e.base.Copy(), limits: e.limits, log: cmp.Or(opts.Log, e.log)}
+	d.base.Region = cmp.Or(opts.Region, d.base.Region)
+	if d.base.Region == "" {
+		return nil, errors.New("no AWS region is set: pass --region, or set AWS_REGION")
+	}
+	if d.base.Credentials == nil {
+		return nil, credentialsError(errors.New("the configuration has none"))
+	}
+	if _, err := d.base.Credentials.Retrieve(ctx); err != nil {
+		return nil, credentialsError(err)
+	}
+	if opts.AssumeRole != "" {
+		if err := d.assume(ctx, opts); err != nil {
+			return nil, err
+		}
+	}
+	identity, err := sts.NewFromConfig(d.guard("")).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return nil, identityError(d.base.Region, err)
+	}
+	if d.caller, err = arn.Parse(aws.ToString(identity.Arn)); err != nil {
+		return nil, fmt.Errorf("the answer to sts:GetCallerIdentity names no identity; check AWS_ENDPOINT_URL and any proxy: %w", err)
+	}
+	d.guarded = d.guard(d.caller.AccountID)
+	return d, nil
+}
+
+func (e *Env) assume(ctx context.Context, opts Options) error {
+	if !arn.IsARN(opts.AssumeRole) {
+		return fmt.Errorf("the role to assume must be an ARN such as arn:aws:iam::111122223333:role/Audit, not %q", opts.AssumeRole)
+	}
+	provider := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(e.guard("")), opts.AssumeRole, func(o *stscreds.AssumeRoleOptions) {
+		o.RoleSessionName = "karp-preflight"
+		if opts.ExternalID != "" {
+			o.ExternalID = &opts.ExternalID
+		}
+	})
+	e.base.Credentials = aws.NewCredentialsCache(provider)
+	_, err := e.base.Credentials.Retrieve(ctx)
+	if awserr.Is(err, awserr.Denied) {
+		return fmt.Errorf("sts:AssumeRole on %s was denied; the role must exist and trust the caller: %w", opts.AssumeRole, cause(err))
+	} else if err != nil {
+		return identityError(e.base.Region, err)
+	}
+	return nil
+}
+
+// guard returns the configuration with the middleware in place. account keys the rate limits.
+func (e *Env) guard(account string) aws.Config {
+	cfg := e.base.Copy()
+	cfg.Retryer, cfg.RetryMaxAttempts, cfg.RetryMode = newRetryer, 0, ""
+	cfg.APIOptions = append(slices.Clone(cfg.APIOptions), addGuard, e.limits.add(account, e.log))
+	return cfg
+}
+
+// Config returns the configuration for SDK clients. Clients made from it can only read.
+func (e *Env) Config() aws.Config { return e.guarded.Copy() }
+
+// Caller returns the ARN of the identity that makes the calls.
+func (e *Env) Caller() arn.ARN { return e.caller }
+
+// cause drops the SDK's layers of wrapping from the message.
+func cause(err error) error {
+	if e, ok := awserr.As(err); ok && e.Code != "" {
+		short := *e
+		short.Err = fmt.Errorf("%s: %s", e.Code, e.Message)
+		return &short
+	}
+	return err
+}
+
+func credentialsError(err error) error {
+	return fmt.Errorf("no usable AWS credentials were found; log in (aws sso login), pass --profile or set AWS_PROFILE, "+
+		"or try the demo command, which needs none (%w)", err)
+}
+
+func identityError(region string, err error) error {
+	if awserr.Is(err, awserr.BadCredentials) {
+		return fmt.Errorf("AWS refused the credentials as expired or invalid in %s; log in again, or pass another --profile or --region (%w)", region, cause(err))
+	}
+	return fmt.Errorf("AWS STS could not be reached in %s; check --region, the network and any proxy (%w)", region, cause(err))
+}
