@@ -1,0 +1,144 @@
+package karpenter
+
+import (
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// What the controller does differently from release to release.
+var (
+	V1                  = since("1.0.0")
+	commasSplit         = before("0.33.0")
+	onlyAvailableImages = since("1.2.2")
+	ranksDeprecated     = since("1.1.0")
+	seesDeprecatedAlias = backported("0.33.11", "0.34.12", "0.35.11", "0.36.8", "0.37.6", "1.0.7")
+	al2023NeedsCIDR     = since("0.35.0")
+	SSMTerms            = since("1.4.0")
+	Reservations        = since("1.3.0")
+	PlacementGroups     = since("1.11.0")
+	Validates           = since("1.3.0")
+	RolePathStripped    = since("1.2.0")
+	SpotFallsBack       = since("1.5.0")
+	profilesHavePaths   = since("1.7.0")
+	isolationSkipsIAM   = since("1.8.3")
+	isolationSkipsSpot  = before("0.36.0")
+	tagsSpotRequests    = since("0.33.0")
+	tagsTemplateCluster = before("1.1.0")
+	ListsByClusterTag   = since("1.1.0")
+	NeedsStartupTaint   = between("1.0.0", "1.0.9").or(between("1.1.0", "1.1.4")).or(between("1.2.0", "1.2.2"))
+)
+
+// Impact is how badly a fault hurts. The values are those of the report.
+type Impact string
+
+// The impacts.
+const (
+	Crash    Impact = "crash"
+	NoNodes  Impact = "no-nodes"
+	Degraded Impact = "degraded"
+)
+
+// Loss is what happens to Karpenter when something that it needs is missing.
+type Loss struct {
+	Impact Impact
+	// Effect is a sentence without its full stop, and Shows is the text to search logs and conditions for.
+	Effect, Shows text.Public
+}
+
+// Symptom words the loss for a finding.
+func (l Loss) Symptom() text.Text {
+	if l.Shows == "" {
+		return text.F("%s.", l.Effect)
+	}
+	return text.F(`%s. Karpenter reports "%s".`, l.Effect, l.Shows)
+}
+
+const (
+	exits        = "The controller exits at start-up"
+	panics       = "The controller panics at start-up"
+	neverReady   = "The node class never becomes ready, so no node launches"
+	noInterrupts = "Interruptions go unhandled, so spot and retiring nodes vanish without being drained"
+)
+
+// The losses that more than one check reports.
+var (
+	NoEndpoint = Varies[Loss]{
+		{before("0.37.0"), Loss{Crash, exits, "unable to detect the cluster endpoint"}},
+		{Always, Loss{Crash, exits, "failed detecting cluster endpoint"}},
+	}
+	BadEndpoint = Varies[Loss]{
+		{before("1.5.0"), Loss{Crash, panics, "is not a valid cluster-endpoint URL"}},
+		{Always, Loss{Crash, panics, "cluster endpoint URL is not valid"}},
+	}
+	NoCredentials = Varies[Loss]{
+		{before("0.37.0"), Loss{Crash, exits, "Checking EC2 API connectivity"}},
+		{Always, Loss{Crash, exits, "ec2 api connectivity check failed"}},
+	}
+	NoQueue = Varies[Loss]{
+		{before("0.33.0"), Loss{Degraded, noInterrupts, "discovering queue url"}},
+		{before("0.37.0"), Loss{Crash, panics, "fetching queue url"}},
+		{before("1.4.0"), Loss{Crash, panics + ", with SQS's own error", ""}},
+		{Always, Loss{Degraded, noInterrupts, "failed to create valid sqs provider"}},
+	}
+	NoSubnets = Varies[Loss]{
+		{before("0.37.0"), Loss{NoNodes, "No node launches", "no subnets exist given constraints"}},
+		{before("1.0.0"), Loss{NoNodes, neverReady, "Failed to resolve subnets"}},
+		{Always, Loss{NoNodes, neverReady, "SubnetsNotFound"}},
+	}
+	NoSecurityGroups = Varies[Loss]{
+		{before("0.37.0"), Loss{NoNodes, "No node launches", "no security groups exist given constraints"}},
+		{before("1.0.0"), Loss{NoNodes, neverReady, "Failed to resolve security groups"}},
+		{Always, Loss{NoNodes, neverReady, "SecurityGroupsNotFound"}},
+	}
+	NoAMIs = Varies[Loss]{
+		{before("0.37.0"), Loss{NoNodes, "No node launches", "no amis exist given constraints"}},
+		{before("1.0.0"), Loss{NoNodes, neverReady, "Failed to resolve AMIs"}},
+		{Always, Loss{NoNodes, neverReady, "AMINotFound"}},
+	}
+	NoAlias = Varies[Loss]{
+		{before("1.0.0"), Loss{NoNodes, "No node launches, for want of an image", ""}},
+		{Always, Loss{NoNodes, neverReady, "failed to discover any AMIs for alias"}},
+	}
+	UnsupportedAlias = Varies[Loss]{
+		{before("1.6.0"), Loss{NoNodes, "No node launches, for want of an image", ""}},
+		{Always, Loss{NoNodes, neverReady, "UnsupportedAlias"}},
+	}
+	NoRegion = Varies[Loss]{
+		{before("1.1.0"), Loss{Crash, panics, "failed to get region from metadata server"}},
+		{before("1.9.0"), Loss{Crash, panics + ", with an error from the instance metadata service", ""}},
+		{Always, Loss{Crash, panics, "unable to determine region from IMDS"}},
+	}
+	NoProfile  = Loss{NoNodes, neverReady, "creating instance profile"}
+	NeverJoins = Loss{NoNodes, "Each instance starts, fails to join, bills for 15 minutes and is replaced by another; the node class shows Ready", ""}
+)
+
+// PricingRegion returns the region in which Karpenter calls the Pricing API.
+func PricingRegion(region string) string {
+	switch prefix, _, _ := strings.Cut(region, "-"); prefix {
+	case "ap":
+		return "ap-south-1"
+	case "cn":
+		return "cn-northwest-1"
+	case "eu":
+		return "eu-central-1"
+	default:
+		return "us-east-1"
+	}
+}
+
+// iamRegion returns the region that a partition's IAM requests count as going to.
+func iamRegion(partition string) string {
+	return map[string]string{
+		"aws": "us-east-1", "aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1", "aws-eusc": "eusc-de-east-1",
+		"aws-iso": "us-iso-east-1", "aws-iso-b": "us-isob-east-1", "aws-iso-e": "eu-isoe-west-1", "aws-iso-f": "us-isof-south-1",
+	}[partition]
+}
+
+// EC2Services returns the names of EC2's service principal in a partition, the usual one first.
+func EC2Services(partition string) []string {
+	if partition == "aws-cn" {
+		return []string{"ec2.amazonaws.com.cn", "ec2.amazonaws.com"}
+	}
+	return []string{"ec2.amazonaws.com"}
+}

@@ -1,0 +1,245 @@
+package karpenter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// The inputs that can be assumed, as reports name them.
+const (
+	InputVersion        = "karpenterVersion"
+	InputQueue          = "interruptionQueue"
+	InputNodeClass      = "nodeClass"
+	InputNodeRole       = "nodeRole"
+	InputNodePool       = "nodePool"
+	InputServiceAccount = "serviceAccount"
+)
+
+// Settings are the controller's settings that decide which calls it makes.
+type Settings struct {
+	HasEndpoint, IsolatedVPC, EKSControlPlane, ZonalShift, DisableDryRun, ReservedCapacity bool
+}
+
+// Controller is one release of Karpenter, configured for one cluster.
+type Controller struct {
+	Version                             Version
+	Partition, Region, Account, Cluster string
+	Settings
+}
+
+// Call is one authorization that AWS makes for a request of Karpenter's.
+type Call struct {
+	Action, Resource string
+	Context          policy.Context
+	Loss             Loss
+	// Grant is the least statement that allows the call and its like.
+	Grant policy.Statement
+	// MadeFor lists the inputs that decide whether the call is made at all, and
+	// ShapedBy those that only change its resource or context.
+	MadeFor, ShapedBy []string
+	// By is the release that makes the call.
+	By Version
+	// Validation marks the calls of the controller's own dry run of a node class.
+	Validation bool
+	// Purpose says why a call is made, where that is not plain.
+	Purpose text.Public
+}
+
+func (c Controller) arn(service, region, account, resource string) string {
+	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", c.Partition, service, region, account, resource)
+}
+
+// call returns a call in the cluster's region, granted on the same resource.
+func (c Controller) call(action, resource string, loss Loss) Call {
+	region := c.Region
+	if strings.HasPrefix(action, "iam:") {
+		region = iamRegion(c.Partition)
+	}
+	context := policy.Context{"aws:RequestedRegion": {region}}
+	if strings.HasPrefix(action, "ec2:") {
+		context["ec2:Region"] = []string{region}
+	}
+	return Call{
+		Action: action, Resource: resource, Context: context, Loss: loss, By: c.Version,
+		Grant: policy.Statement{Effect: policy.Allow, Action: policy.List{action}, Resource: policy.List{resource}},
+	}
+}
+
+func (call Call) madeFor(inputs ...string) Call {
+	call.MadeFor = slices.Concat(call.MadeFor, inputs)
+	return call
+}
+
+func (call Call) shapedBy(inputs ...string) Call {
+	call.ShapedBy = slices.Concat(call.ShapedBy, inputs)
+	return call
+}
+
+func (call Call) with(contexts ...policy.Context) Call {
+	call.Context = call.Context.With(contexts...)
+	return call
+}
+
+func (call Call) grantedOn(resource string, conditions policy.Conditions) Call {
+	call.Grant.Resource, call.Grant.Condition = policy.List{resource}, conditions
+	return call
+}
+
+func always(l Loss) Varies[Loss] { return Varies[Loss]{{Always, l}} }
+
+// describes lists the EC2 reads. A release makes one if a row of its loss has that release.
+var describes = []struct {
+	action string
+	loss   Varies[Loss]
+	needed func(Controller, *NodeClass) bool // nil if it is made whatever the node classes say
+}{
+	{"DescribeInstanceTypes", NoCredentials, nil},
+	{"DescribeInstanceTypeOfferings", Varies[Loss]{
+		{before("1.7.0"), Loss{NoNodes, "No instance type is known to be offered, so no node launches", "describing instance type zone offerings"}},
+		{Always, Loss{Crash, panics, "describing instance type zone offerings"}},
+	}, nil},
+	{"DescribeAvailabilityZones", Varies[Loss]{{before("0.32.4").or(between("0.33.0", "0.33.1")), Loss{NoNodes, "Instance types cannot be listed, so no node launches", ""}}}, nil},
+	{"DescribeSubnets", always(Loss{NoNodes, neverReady, ""}), nil},
+	{"DescribeSecurityGroups", always(Loss{NoNodes, neverReady, ""}), nil},
+	{"DescribeImages", always(Loss{NoNodes, neverReady, ""}), nil},
+	{"DescribeLaunchTemplates", always(Loss{NoNodes, "No launch template can be looked up, so no node launches", "unable to hydrate the AWS launch template cache"}), nil},
+	{"DescribeInstances", always(Loss{Degraded, "Instances cannot be looked up, tagged, collected or terminated", ""}), nil},
+	{"DescribeSpotPriceHistory", always(Loss{Degraded, "Spot is priced as on-demand, so Karpenter cannot pick the cheapest", "retrieving spot pricing data"}), nil},
+	{"DescribeInstanceStatus", Varies[Loss]{{since("1.12.0"), Loss{
+		Degraded, "Impaired instances go unnoticed until the controller restarts with the permission", "ec2:DescribeInstanceStatus permission is not allowed",
+	}}}, nil},
+	{"DescribeCapacityReservations", Varies[Loss]{{Reservations, Loss{NoNodes, neverReady, ""}}},
+		func(c Controller, class *NodeClass) bool { return c.UsesReservations(class) }},
+	{"DescribePlacementGroups", Varies[Loss]{{PlacementGroups, Loss{NoNodes, neverReady, "PlacementGroupResolutionFailed"}}},
+		func(_ Controller, class *NodeClass) bool { return class.PlacementGroup != nil }},
+}
+
+// UsesReservations reports whether the controller looks at the class's capacity reservations.
+func (c Controller) UsesReservations(class *NodeClass) bool {
+	return Reservations.Has(c.Version) && c.ReservedCapacity && len(class.Reservations) > 0
+}
+
+// Reads returns the Describe calls, and the read for zonal shift.
+func (c Controller) Reads(classes []*NodeClass) []Call {
+	var calls []Call
+	for _, row := range describes {
+		loss := row.loss.At(c.Version)
+		unneeded := row.needed != nil && !slices.ContainsFunc(classes, func(class *NodeClass) bool { return row.needed(c, class) })
+		isolated := row.action == "DescribeSpotPriceHistory" && c.IsolatedVPC && isolationSkipsSpot.Has(c.Version)
+		if loss.Impact == "" || unneeded || isolated {
+			continue
+		}
+		call := c.call("ec2:"+row.action, "*", loss).grantedOn("*", policy.Conditions{"StringEquals": {"aws:RequestedRegion": {c.Region}}})
+		if !row.loss[len(row.loss)-1].Span.Universal() && row.needed == nil {
+			call = call.madeFor(InputVersion)
+		}
+		calls = append(calls, call)
+	}
+	if c.ZonalShift {
+		const key = "arc-zonal-shift:ResourceIdentifier"
+		calls = append(calls, c.call("arc-zonal-shift:GetManagedResource", "*", Loss{Crash, panics, "Unable to find Cluster"}).
+			with(policy.Context{key: {c.ClusterARN()}}).grantedOn("*", policy.Conditions{"StringEquals": {key: {c.ClusterARN()}}}))
+	}
+	return calls
+}
+
+// ParameterReads returns the SSM reads for a class's images.
+func (c Controller) ParameterReads(class *NodeClass, k Kubernetes) []Call {
+	var calls []Call
+	read := func(name string, loss Loss) {
+		call := c.call("ssm:GetParameter", c.ParameterARN(name), loss).madeFor(InputNodeClass)
+		if strings.HasPrefix(name, "/aws/service/") {
+			call = call.grantedOn(c.ParameterARN("/aws/service/*"), nil)
+		}
+		calls = append(calls, call)
+	}
+	if alias, ok := class.Alias(); ok {
+		for _, p := range alias.Parameters(c.Version, k) {
+			read(p.Path, NoAlias.At(c.Version))
+		}
+	}
+	for _, term := range class.AMIs {
+		if term.SSMParameter != "" && term.ID == "" && SSMTerms.Has(c.Version) {
+			read(term.SSMParameter, Loss{NoNodes, neverReady, "resolving ssm parameter"})
+		}
+	}
+	return calls
+}
+
+// ParameterARN returns the ARN of an SSM parameter. A public one has no account.
+func (c Controller) ParameterARN(name string) string {
+	account := c.Account
+	if strings.HasPrefix(name, "arn:") {
+		return name
+	} else if strings.HasPrefix(name, "/aws/service/") {
+		account = ""
+	}
+	name, _, _ = strings.Cut(name, ":") // A version or label is no part of the ARN.
+	return c.arn("ssm", c.Region, account, "parameter/"+strings.TrimPrefix(name, "/"))
+}
+
+// ClusterARN returns the ARN of the EKS cluster.
+func (c Controller) ClusterARN() string {
+	return c.arn("eks", c.Region, c.Account, "cluster/"+c.Cluster)
+}
+
+// The reasons for which Karpenter describes the cluster.
+const (
+	ForEndpoint     text.Public = "to find the API server, since CLUSTER_ENDPOINT is not set"
+	ForControlPlane text.Public = "for the Kubernetes version, since eksControlPlane is on"
+	ForZonalShift   text.Public = "for the cluster's ARN, since enableZonalShift is on"
+	ForAL2023       text.Public = "for the service CIDR that AL2023 nodes need, even when CLUSTER_ENDPOINT is set"
+)
+
+// ClusterReads returns one eks:DescribeCluster call for each reason to make it, the earliest first.
+func (c Controller) ClusterReads(classes []*NodeClass) []Call {
+	var calls []Call
+	add := func(needed bool, purpose text.Public, loss Loss, inputs ...string) {
+		if needed {
+			call := c.call("eks:DescribeCluster", c.ClusterARN(), loss).madeFor(inputs...)
+			call.Purpose = purpose
+			calls = append(calls, call)
+		}
+	}
+	add(!c.HasEndpoint, ForEndpoint, NoEndpoint.At(c.Version))
+	add(c.ZonalShift, ForZonalShift, Loss{Crash, panics + ", on a nil pointer", ""}, InputVersion)
+	add(c.EKSControlPlane, ForControlPlane, Loss{Crash, panics, "validating kubernetes version"}, InputVersion)
+	al2023 := slices.ContainsFunc(classes, func(class *NodeClass) bool { return class.Family() == AL2023 })
+	cidr := Varies[text.Public]{{before("0.37.0"), "resolving cluster CIDR"}, {Always, "Failed to detect the cluster CIDR"}}
+	add(al2023 && al2023NeedsCIDR.Has(c.Version), ForAL2023, Loss{NoNodes, neverReady, cidr.At(c.Version)}, InputNodeClass)
+	return calls
+}
+
+// QueueARN returns the ARN of a queue in the cluster's account and region.
+func (c Controller) QueueARN(name string) string { return c.arn("sqs", c.Region, c.Account, name) }
+
+// QueueCalls returns the calls on the interruption queue.
+func (c Controller) QueueCalls(name string) []Call {
+	call := func(action string, loss Loss) Call { return c.call(action, c.QueueARN(name), loss).madeFor(InputQueue) }
+	return []Call{
+		call("sqs:GetQueueUrl", NoQueue.At(c.Version)),
+		call("sqs:ReceiveMessage", Loss{Degraded, noInterrupts, "getting messages from queue"}),
+		call("sqs:DeleteMessage", Loss{Degraded, "Interruption messages come back until they expire, and are handled again each time", ""}),
+	}
+}
+
+// HasPricing reports whether the region that Karpenter would call for prices is in the cluster's partition.
+func (c Controller) HasPricing() bool { return c.Partition == "aws" || c.Partition == "aws-cn" }
+
+// PricingCalls returns the call for on-demand prices, if one is made that could succeed.
+func (c Controller) PricingCalls() []Call {
+	if c.IsolatedVPC || !c.HasPricing() {
+		return nil
+	}
+	loss := Loss{Degraded, "Karpenter falls back on built-in prices, and offers no on-demand type newer than its release", "updating pricing"}
+	return []Call{c.call("pricing:GetProducts", "*", loss).with(policy.Context{"aws:RequestedRegion": {PricingRegion(c.Region)}})}
+}
+
+// AssumeRole returns the call by which the pod's identity becomes the role of ASSUME_ROLE_ARN.
+func (c Controller) AssumeRole(roleARN string) Call {
+	return c.call("sts:AssumeRole", roleARN, NoCredentials.At(c.Version))
+}

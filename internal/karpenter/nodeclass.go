@@ -1,0 +1,133 @@
+package karpenter
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// NodeClass is an EC2NodeClass of either API version.
+type NodeClass struct {
+	Name string
+	Beta bool // v1beta1
+
+	AMIFamily, Role, InstanceProfile, UserData string
+
+	Subnets, SecurityGroups, AMIs, Reservations []Term
+	PlacementGroup                              *Term
+
+	Tags     map[string]string
+	Devices  []Device
+	Metadata Metadata
+	PublicIP *bool
+
+	NetworkCards         int // how many the network interfaces need
+	NestedVirtualization bool
+	ConnectionTracking   bool
+}
+
+// Device is a block device mapping.
+type Device struct {
+	Name, Type, KMSKey, Snapshot string
+	GiB, IOPS                    int
+	Encrypted                    bool
+}
+
+// Metadata holds the instance metadata options that were set.
+type Metadata struct {
+	Endpoint, Tokens string
+	HopLimit         int
+}
+
+// The AMI families.
+const (
+	AL2          = "AL2"
+	AL2023       = "AL2023"
+	Bottlerocket = "Bottlerocket"
+	Ubuntu       = "Ubuntu"
+	Custom       = "Custom"
+	windows      = "Windows"
+)
+
+// Alias returns the family and version whose published images the class uses, if it does.
+func (c *NodeClass) Alias() (Alias, bool) {
+	for _, term := range c.AMIs {
+		if family, version, _ := strings.Cut(term.Alias, "@"); term.Alias != "" {
+			return Alias{family, version}, true
+		}
+	}
+	if c.Beta && len(c.AMIs) == 0 && c.AMIFamily != "" && c.AMIFamily != Custom {
+		return Alias{strings.ToLower(c.AMIFamily), Latest}, true
+	}
+	return Alias{}, false
+}
+
+// Family returns the family that writes the class's user data.
+func (c *NodeClass) Family() string {
+	alias, _ := c.Alias()
+	return cmp.Or(c.AMIFamily, alias.AMIFamily(), Custom)
+}
+
+// Windows reports whether the class launches Windows nodes.
+func (c *NodeClass) Windows() bool { return strings.HasPrefix(c.Family(), windows) }
+
+// RoleName returns the name that IAM is asked for: what follows the last slash.
+func (c *NodeClass) RoleName() string { return c.Role[strings.LastIndex(c.Role, "/")+1:] }
+
+// EffectiveMetadata fills in the defaults of the class's API version.
+func (c *NodeClass) EffectiveMetadata() Metadata {
+	hops := 1
+	if c.Beta {
+		hops = 2
+	}
+	return Metadata{cmp.Or(c.Metadata.Endpoint, "enabled"), cmp.Or(c.Metadata.Tokens, "required"), cmp.Or(c.Metadata.HopLimit, hops)}
+}
+
+// EffectiveDevices returns the class's mappings, or else its family's. Custom has none.
+func (c *NodeClass) EffectiveDevices() []Device {
+	device := func(name string, size int) Device { return Device{Name: name, Type: "gp3", GiB: size, Encrypted: true} }
+	switch family := c.Family(); {
+	case len(c.Devices) > 0 || family == Custom:
+		return c.Devices
+	case family == Bottlerocket:
+		return []Device{device("/dev/xvda", 4), device("/dev/xvdb", 20)}
+	case family == Ubuntu:
+		return []Device{device("/dev/sda1", 20)}
+	case c.Windows():
+		return []Device{device("/dev/sda1", 50)}
+	default:
+		return []Device{device("/dev/xvda", 20)}
+	}
+}
+
+// Volumes returns the volumes of an instance: the class's mappings, and those of the image that they leave alone.
+func (c *NodeClass) Volumes(image Image) []Device {
+	volumes := slices.Clone(c.EffectiveDevices())
+	for _, own := range image.Devices {
+		i := slices.IndexFunc(volumes, func(d Device) bool { return d.Name == own.Name })
+		if i < 0 {
+			own.Snapshot = ""
+			volumes = append(volumes, own)
+			continue
+		}
+		d := &volumes[i]
+		d.GiB, d.Type, d.Encrypted = cmp.Or(d.GiB, own.GiB), cmp.Or(d.Type, own.Type), d.Encrypted || own.Encrypted
+	}
+	return volumes
+}
+
+// NodePool is a NodePool of either API version.
+type NodePool struct {
+	Name                         string
+	Class, ClassGroup, ClassKind string
+	// Requirements holds the template's labels too, as In.
+	Requirements []Requirement
+}
+
+// UsesEC2NodeClass reports whether the pool refers to a class of this provider, and not to EKS Auto Mode's, say.
+func (p *NodePool) UsesEC2NodeClass() bool {
+	return cmp.Or(p.ClassKind, "EC2NodeClass") == "EC2NodeClass" && cmp.Or(p.ClassGroup, "karpenter.k8s.aws") == "karpenter.k8s.aws"
+}
+
+// Allows reports whether the pool's requirements admit a value of a label.
+func (p *NodePool) Allows(key, value string) bool { return Combine(p.Requirements).Allows(key, value) }

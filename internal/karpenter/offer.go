@@ -1,0 +1,195 @@
+package karpenter
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Market is everything that decides what a class can launch, before any pool narrows it.
+type Market struct {
+	Version Version
+	Region  string
+	Class   *NodeClass
+	Types   []*InstanceType
+	Subnets []Subnet
+	Images  []Image
+	// Reserved holds the zones in which a selected reservation has each type.
+	Reserved map[string][]string
+	// Strategy is that of the class's placement group, if it has one.
+	Strategy string
+}
+
+// Offer is an instance type that can launch, and how.
+type Offer struct {
+	*InstanceType
+	Image                Image
+	Zones, CapacityTypes []string
+}
+
+var (
+	checksCompatibility = since("1.11.0")
+	checksFeatures      = since("1.13.0")
+	windowsBuilds       = map[string]string{"Windows2019": "10.0.17763", "Windows2022": "10.0.20348", "Windows2025": "10.0.26100"}
+)
+
+// values returns what a type's nodes may have for a label, and false if that cannot be derived from EC2's answers.
+func (m Market) values(t *InstanceType, label string) ([]string, bool) {
+	switch label {
+	case LabelOS:
+		if !m.Class.Windows() {
+			return []string{"linux"}, true
+		} else if slices.Contains(t.Labels[LabelArch], "amd64") {
+			return []string{"windows"}, true
+		}
+		return nil, true
+	case labelWindowsBuild:
+		return strings.Fields(windowsBuilds[m.Class.Family()]), true
+	case labelRegion:
+		return []string{m.Region}, true
+	}
+	values, derived := t.Labels[label]
+	return values, derived && labelSpans[label].Has(m.Version)
+}
+
+// suits applies the class's own limits on instance types.
+func (m Market) suits(t *InstanceType) bool {
+	c := m.Class
+	if checksCompatibility.Has(m.Version) {
+		if c.Family() == AL2023 && t.Family() == "a1" || t.NetworkCards < c.NetworkCards || m.Strategy != "" && !slices.Contains(t.PlacementGroups, m.Strategy) {
+			return false
+		}
+	}
+	if checksFeatures.Has(m.Version) {
+		return (!c.NestedVirtualization || t.NestedVirtualization) && (!c.ConnectionTracking || t.Hypervisor != "xen")
+	}
+	return true
+}
+
+// Offers returns the types that meet the requirements, have an image, and are offered in a subnet's zone.
+func (m Market) Offers(requirements []Requirement) []Offer {
+	rs := Combine(requirements)
+	zones := map[string]bool{}
+	for _, s := range m.Subnets {
+		if rs.Allows(LabelZone, s.Zone) && (!labelSpans[labelZoneID].Has(m.Version) || rs.Allows(labelZoneID, s.ZoneID)) {
+			zones[s.Zone] = true
+		}
+	}
+	var offers []Offer
+	for _, t := range m.Types {
+		if m.admits(rs, t) && m.suits(t) {
+			if offer := m.offer(rs, t, zones); offer.Zones != nil {
+				offers = append(offers, offer)
+			}
+		}
+	}
+	return offers
+}
+
+func (m Market) admits(rs Requirements, t *InstanceType) bool {
+	for label := range rs {
+		if values, derived := m.values(t, label); derived && !rs.Admits(label, values) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m Market) offer(rs Requirements, t *InstanceType, zones map[string]bool) Offer {
+	image := slices.IndexFunc(m.Images, func(i Image) bool { return i.Fits(t) })
+	if image < 0 {
+		return Offer{}
+	}
+	offer := Offer{InstanceType: t, Image: m.Images[image]}
+	for _, capacity := range rs.Allowed(LabelCapacityType, []string{OnDemand, Spot, Reserved}) {
+		where := t.Zones
+		if capacity == Reserved {
+			where = m.Reserved[t.Name]
+		} else if !slices.Contains(t.UsageClasses, capacity) {
+			continue
+		}
+		if where = slices.DeleteFunc(slices.Clone(where), func(zone string) bool { return !zones[zone] }); len(where) > 0 {
+			offer.CapacityTypes = append(offer.CapacityTypes, capacity)
+			offer.Zones = append(offer.Zones, where...)
+		}
+	}
+	offer.Zones = slices.Compact(slices.Sorted(slices.Values(offer.Zones)))
+	return offer
+}
+
+// Values returns the distinct values of a label over the offers, and false if they cannot be derived.
+func (m Market) Values(offers []Offer, label string) ([]string, bool) {
+	seen := map[string]bool{}
+	for _, offer := range offers {
+		values, derived := m.values(offer.InstanceType, label)
+		switch {
+		case label == LabelZone:
+			values = offer.Zones
+		case label == LabelCapacityType:
+			values = offer.CapacityTypes
+		case label == labelZoneID:
+			for _, s := range m.Subnets {
+				if slices.Contains(offer.Zones, s.Zone) {
+					values = append(values, s.ZoneID)
+				}
+			}
+		case !derived:
+			return nil, false
+		}
+		for _, value := range values {
+			seen[value] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(seen)), true
+}
+
+// Conflict returns the positions of the smallest set of requirements that leaves
+// no offer. It is empty if the class has none to begin with.
+func (m Market) Conflict(requirements []Requirement) []int {
+	empty := func(positions []int) bool {
+		var chosen []Requirement
+		for _, i := range positions {
+			chosen = append(chosen, requirements[i])
+		}
+		return len(m.Offers(chosen)) == 0
+	}
+	// Dropping one requirement at a time gives a set with nothing to spare.
+	var kept []int
+	for i := range requirements {
+		kept = append(kept, i)
+	}
+	for i := len(kept) - 1; i >= 0; i-- {
+		if without := slices.Delete(slices.Clone(kept), i, i+1); empty(without) {
+			kept = without
+		}
+	}
+	// Another conflict may be smaller still.
+	for size := 1; size < len(kept) && size <= exhaustiveSize && len(requirements) <= exhaustiveCount; size++ {
+		if found := firstSubset(len(requirements), size, nil, empty); found != nil {
+			return found
+		}
+	}
+	return kept
+}
+
+// Conflict tries every set of up to exhaustiveSize among up to exhaustiveCount requirements.
+const exhaustiveSize, exhaustiveCount = 3, 16
+
+func firstSubset(n, size int, chosen []int, accept func([]int) bool) []int {
+	if len(chosen) == size {
+		if accept(chosen) {
+			return chosen
+		}
+		return nil
+	}
+	next := 0
+	if len(chosen) > 0 {
+		next = chosen[len(chosen)-1] + 1
+	}
+	for ; next < n; next++ {
+		if found := firstSubset(n, size, append(slices.Clone(chosen), next), accept); found != nil {
+			return found
+		}
+	}
+	return nil
+}

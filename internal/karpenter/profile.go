@@ -1,0 +1,93 @@
+package karpenter
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+)
+
+// profileName stands for the names that Karpenter gives its instance profiles: the cluster's, and a number.
+func (c Controller) profileName() string { return c.Cluster + "_1234567890123456789" }
+
+// ProfileARN returns the ARN of an instance profile. name may start with a path.
+func (c Controller) ProfileARN(name string) string {
+	return c.arn("iam", "", c.Account, "instance-profile/"+name)
+}
+
+// RoleARN returns the ARN of a role. name may start with a path.
+func (c Controller) RoleARN(name string) string { return c.arn("iam", "", c.Account, "role/"+name) }
+
+func (c Controller) managedProfileARN() string {
+	if !profilesHavePaths.Has(c.Version) {
+		return c.ProfileARN(c.profileName())
+	}
+	return c.ProfileARN(fmt.Sprintf("karpenter/%s/%s/00000000-0000-0000-0000-000000000000/%s", c.Region, c.Cluster, c.profileName()))
+}
+
+func (c Controller) profileCall(action, resource string, loss Loss, conditions policy.Conditions) Call {
+	return c.call("iam:"+action, resource, loss).grantedOn(c.ProfileARN("*"), conditions)
+}
+
+// ProfileCleanup returns the calls that are made whether or not a class has spec.role.
+func (c Controller) ProfileCleanup() []Call {
+	if !profilesHavePaths.Has(c.Version) || c.IsolatedVPC && isolationSkipsIAM.Has(c.Version) {
+		return nil
+	}
+	return []Call{
+		c.call("iam:ListInstanceProfiles", "*", Loss{Degraded, "Unused instance profiles pile up, and deleting any node class hangs", "listing instance profiles"}).madeFor(InputVersion),
+		c.profileCall("GetInstanceProfile", c.ProfileARN(c.profileName()), Loss{Degraded, "Deleting any node class hangs", ""}, nil).madeFor(InputVersion),
+	}
+}
+
+// ProfileCalls returns the calls that manage the instance profile of a class with spec.role.
+func (c Controller) ProfileCalls(class *NodeClass, className string) []Call {
+	if class.Role == "" {
+		return nil
+	}
+	tags := c.ownTags(class, className)
+	tags[labelRegion] = c.Region
+	scope := func(sides ...string) policy.Conditions {
+		all := policy.Conditions{"StringEquals": {}, "StringLike": {}}
+		for _, side := range sides {
+			for operator, keys := range c.scope(side, TagNodeClass) {
+				maps.Copy(all[operator], keys)
+			}
+			all["StringEquals"]["aws:"+side+"Tag/"+labelRegion] = policy.List{c.Region}
+		}
+		return all
+	}
+	profile, asked, held := c.managedProfileARN(), requestTags(tags), resourceTags("iam", tags)
+	leftBehind := Loss{Degraded, "Instance profiles are left behind, and deleting the node class hangs", ""}
+	calls := []Call{
+		// The first look-up is of a name that does not exist yet, and so has no path.
+		c.profileCall("GetInstanceProfile", c.ProfileARN(c.profileName()), NoProfile, nil),
+		c.profileCall("GetInstanceProfile", profile, NoProfile, nil).with(held),
+		c.profileCall("CreateInstanceProfile", profile, NoProfile, scope("Request")).with(asked),
+		c.profileCall("TagInstanceProfile", profile, NoProfile, scope("Request", "Resource")).with(asked, held),
+		c.profileCall("AddRoleToInstanceProfile", profile, NoProfile, scope("Resource")).with(held),
+		c.profileCall("RemoveRoleFromInstanceProfile", profile, leftBehind, scope("Resource")).with(held),
+		c.profileCall("DeleteInstanceProfile", profile, leftBehind, scope("Resource")).with(held),
+	}
+	for i := range calls {
+		calls[i] = calls[i].madeFor(InputNodeClass).shapedBy(InputVersion)
+	}
+	return calls
+}
+
+// PassRole returns the authorization to hand the node role to EC2.
+func (c Controller) PassRole(roleARN string) Call {
+	const key = "iam:PassedToService"
+	services := EC2Services(c.Partition)
+	return c.call("iam:PassRole", roleARN, Loss{NoNodes, "The node role cannot be attached to instances, so no node launches", "iam:PassRole"}).
+		with(policy.Context{key: services[:1]}).grantedOn(roleARN, policy.Conditions{"StringEquals": {key: services}}).shapedBy(InputNodeRole)
+}
+
+// SpotRoleName is the service-linked role that spot launches need.
+const SpotRoleName = "AWSServiceRoleForEC2Spot"
+
+// CreateSpotRole returns the authorization that EC2 asks for when that role is missing.
+func (c Controller) CreateSpotRole() Call {
+	return c.call("iam:CreateServiceLinkedRole", c.RoleARN("aws-service-role/spot.amazonaws.com/"+SpotRoleName), Loss{}).
+		with(policy.Context{"iam:AWSServiceName": {"spot.amazonaws.com"}})
+}

@@ -1,0 +1,174 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// This file holds what the formats for people share: the order of things, and their wording.
+
+// fault is a finding that asks for attention or was waived, with its check.
+type fault struct {
+	Check Check
+	Finding
+}
+
+// faults lists failures in the order in which Karpenter would hit them, then
+// unknowns, warnings and what was waived.
+func (r *Report) faults() []fault {
+	var all []fault
+	for _, c := range r.Checks {
+		for _, f := range c.Findings {
+			if f.Status.open() || f.Status == Waived {
+				all = append(all, fault{c, f})
+			}
+		}
+	}
+	status := func(f fault) int { return -slices.Index(severity, f.Status) }
+	impact := func(f fault) int { return -slices.Index([]Impact{Degraded, NoNodes, Crash}, f.Impact) }
+	slices.SortStableFunc(all, func(a, b fault) int { return cmp.Or(status(a)-status(b), impact(a)-impact(b)) })
+	return all
+}
+
+func (r *Report) checksWith(status Status) []Check {
+	return slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool { return c.Status != status })
+}
+
+// skipGroup is the checks that were skipped for one reason.
+type skipGroup struct {
+	IDs    []string
+	Reason string
+}
+
+func (r *Report) skips() []skipGroup {
+	var groups []skipGroup
+	for _, c := range r.checksWith(Skip) {
+		i := slices.IndexFunc(groups, func(g skipGroup) bool { return g.Reason == c.Reason })
+		if i < 0 {
+			i, groups = len(groups), append(groups, skipGroup{Reason: c.Reason})
+		}
+		groups[i].IDs = append(groups[i].IDs, c.ID)
+	}
+	return groups
+}
+
+// worstImpact returns the impact of the first failure that Karpenter would hit.
+func (r *Report) worstImpact() Impact {
+	if all := r.faults(); len(all) > 0 && all[0].Status == Fail {
+		return all[0].Impact
+	}
+	return ""
+}
+
+func (r *Report) verdict() string {
+	switch r.Status {
+	case Fail:
+		return map[Impact]string{
+			Crash: "Karpenter will not start.", NoNodes: "Karpenter will fail to deliver nodes.", Degraded: "Karpenter will run, but not in full.",
+		}[r.worstImpact()]
+	case Unknown:
+		return "Nothing failed, but not everything could be verified."
+	case Warn:
+		return "Nothing is sure to fail, but read the warnings."
+	default:
+		if len(r.checksWith(Pass)) == 0 {
+			return "No check could be made with these inputs."
+		}
+		return "No fault was found."
+	}
+}
+
+// tally counts the checks, as in "2 failed, 20 passed".
+func (r *Report) tally() string {
+	var parts []string
+	for _, s := range []struct {
+		status Status
+		word   string
+	}{{Fail, "failed"}, {Unknown, "unknown"}, {Warn, "with warnings"}, {Waived, "waived"}, {Pass, "passed"}, {Skip, "skipped"}} {
+		if n := len(r.checksWith(s.status)); n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, s.word))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// row is a labelled line of a header or a finding.
+type row struct{ Label, Value string }
+
+func filled(rows ...row) []row {
+	return slices.DeleteFunc(rows, func(r row) bool { return r.Value == "" })
+}
+
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
+}
+
+func prefixed(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}
+
+func (r *Report) header() []row {
+	t := r.Target
+	platform := map[string]string{"eks": "EKS", "openshift": "OpenShift", "other": "not EKS"}[t.Platform]
+	return filled(
+		row{"Cluster", join(", ", t.Cluster, platform, prefixed("Kubernetes ", t.KubernetesVersion))},
+		row{"Karpenter", join(", ", t.KarpenterVersion, prefixed("upgrading from ", t.FromVersion))},
+		row{"Account", join(" in ", t.Account, t.Region)},
+		row{"Principal", t.Principal},
+		row{"Caller", t.Caller},
+	)
+}
+
+func (i Impact) phrase() string {
+	return map[Impact]string{Crash: "the controller cannot start", NoNodes: "no nodes", Degraded: "degraded"}[i]
+}
+
+func (s *Source) place() string {
+	switch {
+	case s == nil:
+		return ""
+	case s.Line == 0:
+		return s.File
+	default:
+		return fmt.Sprintf("%s:%d", s.File, s.Line)
+	}
+}
+
+// details lists what a reader needs between a finding's message and its fix.
+func (f Finding) details() []row {
+	rows := []row{{"Where", f.Source.place()}, {"Effect", f.Symptom}, {"Assumes", strings.Join(f.RestsOn, ", ")}}
+	if w := f.Waiver; w != nil && w.Expired {
+		rows = append(rows, row{"Waiver", join(": ", "expired on "+w.Expires, w.Reason)})
+	} else if w != nil {
+		rows = append(rows, row{"Waiver", join(": ", "until "+w.Expires, w.Reason)})
+	}
+	return filled(rows...)
+}
+
+func (e Evidence) line() string {
+	return join(" ", e.Method, prefixed("as the ", strings.ReplaceAll(e.As, "-", " "))) + ": " + e.Detail
+}
+
+func (a Assumption) line() string {
+	return fmt.Sprintf("%s, because %s.", cmp.Or(a.Value, "none"), a.Because)
+}
+
+// summary says in a few words what stands out about a fleet's target.
+func (t FleetTarget) summary() string {
+	if t.Report == nil {
+		return "could not run"
+	}
+	var ids []string
+	for _, c := range t.Report.checksWith(t.Status) {
+		ids = append(ids, c.ID)
+	}
+	if !t.Status.open() {
+		return t.Report.tally()
+	}
+	return strings.Join(ids, ", ")
+}

@@ -1,0 +1,102 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+)
+
+// textEvidence is how many pieces of evidence a fault shows without Verbose.
+const textEvidence = 3
+
+func writeText(d Document, opts Options) string {
+	t := newTerminal(opts.Color)
+	if r, single := d.(*Report); single {
+		t.report(r, opts.Verbose)
+		return t.String()
+	}
+	for _, target := range d.targets() {
+		if !target.Status.open() && !opts.Verbose {
+			continue
+		}
+		t.paragraph(0, bold, "== "+target.Name+" ==")
+		if target.Report != nil {
+			t.report(target.Report, opts.Verbose)
+		} else {
+			t.hang(0, 9, Unknown.style(), Unknown.label(), plain, target.Error)
+		}
+		t.line("")
+	}
+	for _, target := range d.targets() {
+		t.hang(0, 9, target.Status.style(), target.Status.label(), plain, target.Name+": "+target.summary())
+	}
+	t.line("")
+	t.paragraph(0, d.Verdict().style(), fmt.Sprintf("%s: the worst of %d targets.", d.Verdict().label(), len(d.targets())))
+	return t.String()
+}
+
+func (t *terminal) report(r *Report, verbose bool) {
+	t.paragraph(0, bold, join(" ", r.Tool.Name, r.Tool.Version))
+	for _, row := range r.header() {
+		t.hang(0, 11, faint, row.Label, plain, row.Value)
+	}
+	for _, note := range r.Notes {
+		t.hang(0, 11, faint, "Note", plain, note)
+	}
+	for _, f := range r.faults() {
+		t.line("")
+		t.fault(f, verbose)
+	}
+	t.line("")
+	t.passes(r, verbose)
+	for _, group := range r.skips() {
+		t.hang(0, 6, faint, Skip.label(), faint, strings.Join(group.IDs, ", ")+": "+group.Reason)
+	}
+	if len(r.Assumed) > 0 {
+		t.line("")
+		t.paragraph(0, bold, "Assumed")
+		for _, a := range r.Assumed {
+			t.hang(2, 21, plain, a.Input, plain, a.line())
+		}
+	}
+	t.line("")
+	t.paragraph(0, r.Status.style(), r.Status.label()+": "+r.verdict())
+	t.paragraph(0, plain, "Checks: "+r.tally()+".")
+	for _, next := range r.Next {
+		t.hang(0, 6, faint, "Next:", plain, next)
+	}
+}
+
+func (t *terminal) fault(f fault, verbose bool) {
+	t.line(join("  ", t.paint(f.Status.style(), f.Status.label()), t.paint(bold, f.Check.ID), t.paint(faint, f.Impact.phrase())))
+	t.paragraph(2, bold, f.Message)
+	for _, row := range f.details() {
+		t.hang(2, 11, faint, row.Label, plain, row.Value)
+	}
+	for i, e := range f.Evidence {
+		if verbose || i < textEvidence {
+			t.hang(2, 11, faint, "Seen", faint, e.line())
+		}
+	}
+	if f.Fix != nil {
+		t.hang(2, 11, Pass.style(), "Fix", plain, f.Fix.Summary)
+		if f.Fix.Snippet != "" {
+			t.line("")
+			t.snippet(4, f.Fix.Snippet)
+		}
+	}
+}
+
+func (t *terminal) passes(r *Report, verbose bool) {
+	for _, c := range r.checksWith(Pass) {
+		t.line(fmt.Sprintf("%s  %s %s", t.paint(Pass.style(), Pass.label()), t.paint(plain, fmt.Sprintf("%-25s", c.ID)), t.paint(faint, c.Title)))
+		if !verbose {
+			continue
+		}
+		for _, f := range c.Findings {
+			t.paragraph(6, plain, f.Message)
+			for _, e := range f.Evidence {
+				t.paragraph(8, faint, e.line())
+			}
+		}
+	}
+}
