@@ -47,6 +47,8 @@ type Call struct {
 	Validation bool
 	// Purpose says why a call is made, where that is not plain.
 	Purpose text.Public
+	// Parameter is the name that ssm:GetParameter is asked for.
+	Parameter string
 }
 
 func (c Controller) arn(service, region, account, resource string) string {
@@ -152,7 +154,7 @@ func (c Controller) ParameterReads(class *NodeClass, k Kubernetes) []Call {
 	var calls []Call
 	read := func(name string, loss Loss) {
 		call := c.call("ssm:GetParameter", c.ParameterARN(name), loss).madeFor(InputNodeClass)
-		if strings.HasPrefix(name, "/aws/service/") {
+		if call.Parameter = name; strings.HasPrefix(name, "/aws/service/") {
 			call = call.grantedOn(c.ParameterARN("/aws/service/*"), nil)
 		}
 		calls = append(calls, call)

@@ -165,7 +165,7 @@ func Glob(patterns ...string) func(string) bool {
 }
 
 // Key identifies the term.
-func (t Term) Key() string { return fmt.Sprintf("%q", t) }
+func (t Term) Key() string { return fmt.Sprintf("%#v", t) }
 
 func (t Term) scalars() [][2]string {
 	all := [][2]string{{"alias", t.Alias}, {"id", t.ID}, {"ssmParameter", t.SSMParameter}, {"name", t.Name}, {"owner", t.Owner}}

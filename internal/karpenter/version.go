@@ -105,6 +105,21 @@ func backported(firsts ...string) Span {
 	return s
 }
 
+// backportedUntil is backported for what a later release dropped again.
+func backportedUntil(limit string, firsts ...string) Span {
+	s := backported(firsts...)
+	s.ranges[0][1] = mustParse(limit)
+	return s
+}
+
+func only(releases ...string) (s Span) {
+	for _, release := range releases {
+		v := mustParse(release)
+		s.ranges = append(s.ranges, [2]Version{v, {v.Major, v.Minor, v.Patch + 1}})
+	}
+	return s
+}
+
 func (s Span) or(o Span) Span { return Span{slices.Concat(s.ranges, o.ranges)} }
 
 // Has reports whether v is in the span.

@@ -1,0 +1,173 @@
+package account
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+)
+
+// Cluster is an EKS cluster.
+type Cluster struct {
+	Status, Endpoint, CA, Issuer, VPC, AuthMode string
+	Version                                     karpenter.Kubernetes
+	// Groups are on the control plane's network interfaces.
+	Groups, PublicCIDRs             []string
+	PrivateAPI, PublicAPI, AutoMode bool
+	IPv6                            bool
+}
+
+// Cluster describes an EKS cluster.
+func (a *Account) Cluster(ctx context.Context, name string) (Cluster, error) {
+	return fact.Get(ctx, a.cache, "cluster "+name, func(ctx context.Context) (Cluster, error) {
+		out, err := a.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
+		if err != nil {
+			return Cluster{}, err
+		}
+		c := orZero(out.Cluster)
+		vpc := orZero(c.ResourcesVpcConfig)
+		version, _ := karpenter.ParseKubernetes(str(c.Version))
+		return Cluster{
+			Status: string(c.Status), Endpoint: str(c.Endpoint), CA: str(orZero(c.CertificateAuthority).Data), Issuer: str(orZero(orZero(c.Identity).Oidc).Issuer),
+			VPC: str(vpc.VpcId), AuthMode: string(orZero(c.AccessConfig).AuthenticationMode), Version: version,
+			Groups:      slices.DeleteFunc(append([]string{str(vpc.ClusterSecurityGroupId)}, vpc.SecurityGroupIds...), func(id string) bool { return id == "" }),
+			PublicCIDRs: vpc.PublicAccessCidrs, PrivateAPI: vpc.EndpointPrivateAccess, PublicAPI: vpc.EndpointPublicAccess,
+			AutoMode: aws.ToBool(orZero(c.ComputeConfig).Enabled), IPv6: orZero(c.KubernetesNetworkConfig).IpFamily == types.IpFamilyIpv6,
+		}, nil
+	})
+}
+
+// ClusterNames lists the EKS clusters of a region.
+func (a *Account) ClusterNames(ctx context.Context, region string) ([]string, error) {
+	return fact.Get(ctx, a.cache, "clusters "+region, func(ctx context.Context) ([]string, error) {
+		client := eks.NewFromConfig(a.cfg, func(o *eks.Options) { o.Region = region })
+		return collect(ctx, eks.NewListClustersPaginator(client, &eks.ListClustersInput{}), func(p *eks.ListClustersOutput) []string { return p.Clusters }, same)
+	})
+}
+
+// AccessEntry is a role's way into a cluster.
+type AccessEntry struct {
+	Type    string
+	Created time.Time
+}
+
+// AccessEntry describes a role's access entry.
+func (a *Account) AccessEntry(ctx context.Context, cluster, roleARN string) (AccessEntry, error) {
+	return fact.Get(ctx, a.cache, "access entry "+roleARN, func(ctx context.Context) (AccessEntry, error) {
+		out, err := a.eks.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: &cluster, PrincipalArn: &roleARN})
+		entry := orZero(orZero(out).AccessEntry)
+		return AccessEntry{str(entry.Type), orZero(entry.CreatedAt)}, err
+	})
+}
+
+// Addons lists the cluster's add-ons.
+func (a *Account) Addons(ctx context.Context, cluster string) ([]string, error) {
+	return fact.Get(ctx, a.cache, "addons", func(ctx context.Context) ([]string, error) {
+		return collect(ctx, eks.NewListAddonsPaginator(a.eks, &eks.ListAddonsInput{ClusterName: &cluster}), func(p *eks.ListAddonsOutput) []string { return p.Addons }, same)
+	})
+}
+
+// Nodegroup is a managed node group.
+type Nodegroup struct {
+	Name   string
+	Size   int
+	Taints []karpenter.Taint
+}
+
+// Nodegroups describes the cluster's managed node groups.
+func (a *Account) Nodegroups(ctx context.Context, cluster string) ([]Nodegroup, error) {
+	return fact.Get(ctx, a.cache, "nodegroups", func(ctx context.Context) ([]Nodegroup, error) {
+		all, err := collect(ctx, eks.NewListNodegroupsPaginator(a.eks, &eks.ListNodegroupsInput{ClusterName: &cluster}),
+			func(p *eks.ListNodegroupsOutput) []string { return p.Nodegroups }, same)
+		if err != nil {
+			return nil, err
+		}
+		return fact.Map(all, func(name string) (Nodegroup, error) {
+			out, err := a.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+			described := orZero(orZero(out).Nodegroup)
+			group := Nodegroup{Name: name, Size: num(orZero(described.ScalingConfig).DesiredSize)}
+			for _, t := range described.Taints {
+				group.Taints = append(group.Taints, karpenter.Taint{Key: str(t.Key), Value: str(t.Value), Effect: taintEffects[t.Effect]})
+			}
+			return group, err
+		})
+	})
+}
+
+var taintEffects = map[types.TaintEffect]string{
+	types.TaintEffectNoSchedule: "NoSchedule", types.TaintEffectNoExecute: "NoExecute", types.TaintEffectPreferNoSchedule: "PreferNoSchedule",
+}
+
+// FargateProfile sends the pods that it selects to Fargate.
+type FargateProfile struct {
+	Name      string
+	selectors []types.FargateProfileSelector
+}
+
+// Selects reports whether a pod would run on Fargate.
+func (p FargateProfile) Selects(namespace string, labels map[string]string) bool {
+	return slices.ContainsFunc(p.selectors, func(s types.FargateProfileSelector) bool {
+		for wantKey, wantValue := range s.Labels {
+			matched := false
+			for key, value := range labels {
+				matched = matched || policy.Like(wantKey, key) && policy.Like(wantValue, value)
+			}
+			if !matched {
+				return false
+			}
+		}
+		return policy.Like(str(s.Namespace), namespace)
+	})
+}
+
+// FargateProfiles describes the cluster's Fargate profiles.
+func (a *Account) FargateProfiles(ctx context.Context, cluster string) ([]FargateProfile, error) {
+	return fact.Get(ctx, a.cache, "fargate", func(ctx context.Context) ([]FargateProfile, error) {
+		all, err := collect(ctx, eks.NewListFargateProfilesPaginator(a.eks, &eks.ListFargateProfilesInput{ClusterName: &cluster}),
+			func(p *eks.ListFargateProfilesOutput) []string { return p.FargateProfileNames }, same)
+		if err != nil {
+			return nil, err
+		}
+		return fact.Map(all, func(name string) (FargateProfile, error) {
+			out, err := a.eks.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{ClusterName: &cluster, FargateProfileName: &name})
+			return FargateProfile{name, orZero(orZero(out).FargateProfile).Selectors}, err
+		})
+	})
+}
+
+// Association is an EKS Pod Identity association. Only Describe fills what follows ID.
+type Association struct {
+	Namespace, ServiceAccount, ID string
+	Role, TargetRole, Policy      string
+	Untagged                      bool
+}
+
+// Associations lists the cluster's Pod Identity associations.
+func (a *Account) Associations(ctx context.Context, cluster string) ([]Association, error) {
+	return fact.Get(ctx, a.cache, "associations", func(ctx context.Context) ([]Association, error) {
+		return collect(ctx, eks.NewListPodIdentityAssociationsPaginator(a.eks, &eks.ListPodIdentityAssociationsInput{ClusterName: &cluster}),
+			func(p *eks.ListPodIdentityAssociationsOutput) []types.PodIdentityAssociationSummary {
+				return p.Associations
+			},
+			func(s types.PodIdentityAssociationSummary) Association {
+				return Association{Namespace: str(s.Namespace), ServiceAccount: str(s.ServiceAccount), ID: str(s.AssociationId)}
+			})
+	})
+}
+
+// Describe reads the roles and the session policy of an association.
+func (a *Account) Describe(ctx context.Context, cluster string, s Association) (Association, error) {
+	return fact.Get(ctx, a.cache, "association "+s.ID, func(ctx context.Context) (Association, error) {
+		out, err := a.eks.DescribePodIdentityAssociation(ctx, &eks.DescribePodIdentityAssociationInput{ClusterName: &cluster, AssociationId: &s.ID})
+		d := orZero(orZero(out).Association)
+		s.Role, s.TargetRole, s.Policy, s.Untagged = str(d.RoleArn), str(d.TargetRoleArn), str(d.Policy), aws.ToBool(d.DisableSessionTags)
+		return s, err
+	})
+}

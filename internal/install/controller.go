@@ -1,0 +1,231 @@
+package install
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
+)
+
+// The annotations by which a service account gets its role.
+const (
+	RoleAnnotation     = "eks.amazonaws.com/role-arn"
+	audienceAnnotation = "eks.amazonaws.com/audience"
+)
+
+// Controller is the controller's Deployment, with its Service and service account.
+type Controller struct {
+	Origin  Origin
+	Version Value
+	// These are not Given where they depend on a release's name or namespace that nothing says.
+	Namespace, Service, ServiceAccount Value
+	Role, Audience                     Value
+	// OwnAccount is set if the service account is part of what was read, so that a missing annotation is missing.
+	OwnAccount bool
+
+	Env map[string]Value
+	// EnvFrom is set if more variables come from a Secret or ConfigMap.
+	EnvFrom bool
+	// Meant holds the settings that were given under a key which this chart does not read.
+	Meant map[string]Value
+
+	// WebhookPort is zero if the webhook is off.
+	WebhookPort   int
+	WebhookOrigin Origin
+
+	Pod
+}
+
+// Pod is what decides where the controller can run.
+type Pod struct {
+	Replicas             int
+	DNSPolicy            Value
+	HostNetwork          bool
+	Labels, NodeSelector map[string]string
+	// Affinity holds the required node terms, of which one must hold.
+	Affinity    [][]karpenter.Requirement
+	Tolerations []Toleration
+	// OnePerNode and OnePerZone are the chart's own rules, if they are kept.
+	OnePerNode, OnePerZone bool
+}
+
+// Toleration is a pod's toleration of a taint.
+type Toleration struct{ Key, Operator, Value, Effect string }
+
+// Tolerates reports whether the pod may run on a node with these taints.
+func (p Pod) Tolerates(taints []karpenter.Taint) bool {
+	return !slices.ContainsFunc(taints, func(taint karpenter.Taint) bool {
+		return taint.Effect != "PreferNoSchedule" && !slices.ContainsFunc(p.Tolerations, func(t Toleration) bool {
+			return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) && (t.Operator == "Exists" || t.Value == taint.Value)
+		})
+	})
+}
+
+// Selects reports whether the pod may run on a node with these labels.
+func (p Pod) Selects(labels map[string]string) bool {
+	for key, value := range p.NodeSelector {
+		if labels[key] != value {
+			return false
+		}
+	}
+	return len(p.Affinity) == 0 || slices.ContainsFunc(p.Affinity, func(term []karpenter.Requirement) bool {
+		return !slices.ContainsFunc(term, func(r karpenter.Requirement) bool {
+			var values []string
+			if value, has := labels[r.Key]; has {
+				values = []string{value}
+			}
+			return !karpenter.Requirements{r.Key: {r}}.Admits(r.Key, values)
+		})
+	})
+}
+
+// setting returns what the controller will get for a variable or, if it gets nothing, what was meant for it.
+func (c *Controller) setting(env string) Value {
+	if v := c.Env[env]; v.Text != "" || v.Hidden {
+		return v
+	}
+	return cmp.Or(c.Meant[env], Value{Given: true, Hidden: c.EnvFrom && env != karpenter.EnvIsolated, Origin: c.Origin})
+}
+
+func (c *Controller) addEnv(list yamldoc.Node) {
+	for _, n := range list.Items() {
+		c.Env[n.Get("name").String()] = Value{Text: n.Get("value").String(), Given: true, Hidden: n.Get("valueFrom").Exists(), Origin: OriginOf(n)}
+	}
+	c.Role = cmp.Or(c.Role, c.Env["AWS_ROLE_ARN"])
+}
+
+// annotate takes the role from the controller's service account, if that is among the objects.
+func (c *Controller) annotate(accounts []yamldoc.Node) {
+	for _, n := range accounts {
+		namespace := cmp.Or(n.At("metadata.namespace").String(), c.Namespace.Text)
+		if !c.OwnAccount && n.At("metadata.name").String() == c.ServiceAccount.Text && (!c.Namespace.Given || namespace == c.Namespace.Text) {
+			annotations := n.At("metadata.annotations")
+			c.OwnAccount, c.Role, c.Audience = true, cmp.Or(valueOf(annotations.Get(RoleAnnotation)), c.Role), valueOf(annotations.Get(audienceAnnotation))
+		}
+	}
+}
+
+func readTolerations(list yamldoc.Node) []Toleration {
+	var all []Toleration
+	for _, n := range list.Items() {
+		all = append(all, Toleration{n.Get("key").String(), n.Get("operator").String(), n.Get("value").String(), n.Get("effect").String()})
+	}
+	return all
+}
+
+const requiredTerms = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+
+func readAffinity(terms yamldoc.Node) [][]karpenter.Requirement {
+	var all [][]karpenter.Requirement
+	for _, term := range terms.Items() {
+		all = append(all, ReadRequirements(term.Get("matchExpressions")))
+	}
+	return all
+}
+
+func spreadsOverZones(constraints yamldoc.Node) bool {
+	return slices.ContainsFunc(constraints.Items(), func(n yamldoc.Node) bool {
+		return n.Get("topologyKey").String() == karpenter.LabelZone && n.Get("whenUnsatisfiable").String() == "DoNotSchedule"
+	})
+}
+
+var imageTag = regexp.MustCompile(`:(v?[01]\.\d+\.\d+)(?:[-+][\w.-]*)?(?:@|$)`)
+
+// container finds the controller in a Deployment.
+func container(deployment yamldoc.Node) yamldoc.Node {
+	labelled := deployment.Get("metadata", "labels", "app.kubernetes.io/name").String() == mainChart
+	for _, n := range deployment.At("spec.template.spec.containers").Items() {
+		own := slices.ContainsFunc(n.Get("env").Items(), func(e yamldoc.Node) bool { return e.Get("name").String() == "KARPENTER_SERVICE" })
+		if own || strings.Contains(n.Get("image").String(), "karpenter/controller") || labelled && n.Get("name").String() == "controller" {
+			return n
+		}
+	}
+	return yamldoc.Node{}
+}
+
+// IsController reports whether a Deployment runs Karpenter.
+func IsController(deployment yamldoc.Node) bool { return container(deployment).Exists() }
+
+// workload reads the controller from its Deployment. It returns nil if there is none.
+func (c *contents) workload() *Controller {
+	if len(c.deployments) == 0 {
+		return nil
+	}
+	deployment := c.deployments[0]
+	pod, main := deployment.At("spec.template.spec"), container(deployment)
+	w := &Controller{
+		Origin: OriginOf(deployment), Namespace: valueOf(deployment.At("metadata.namespace")), Service: valueOf(deployment.At("metadata.name")),
+		ServiceAccount: cmp.Or(valueOf(pod.Get("serviceAccountName")), Value{Text: "default", Given: true}),
+		Env:            map[string]Value{}, EnvFrom: len(main.Get("envFrom").Items()) > 0, WebhookOrigin: OriginOf(main),
+		Pod: Pod{
+			Replicas: 1, DNSPolicy: valueOf(pod.Get("dnsPolicy")), HostNetwork: pod.Get("hostNetwork").True(),
+			Labels: deployment.At("spec.template.metadata.labels").StringMap(), NodeSelector: pod.Get("nodeSelector").StringMap(),
+			Affinity: readAffinity(pod.At(requiredTerms)), Tolerations: readTolerations(pod.Get("tolerations")),
+			OnePerNode: pod.At("affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution").Exists(),
+			OnePerZone: spreadsOverZones(pod.Get("topologySpreadConstraints")),
+		},
+	}
+	if n := deployment.At("spec.replicas"); n.Exists() {
+		w.Replicas = n.Int()
+	}
+	w.DNSPolicy.Text = cmp.Or(w.DNSPolicy.Text, "ClusterFirst")
+	label := ":" + deployment.Get("metadata", "labels", "app.kubernetes.io/version").String()
+	if m := imageTag.FindStringSubmatch(main.Get("image").String() + "@" + label); m != nil {
+		w.Version = Value{Text: m[1], Given: true, Origin: OriginOf(main.Get("image"))}
+	}
+	w.addEnv(main.Get("env"))
+	w.annotate(c.accounts)
+	for _, port := range main.Get("ports").Items() {
+		if port.Get("name").String() == "https-webhook" {
+			w.WebhookPort = port.Get("containerPort").Int()
+		}
+	}
+	for _, service := range c.services {
+		for _, port := range service.At("spec.ports").Items() {
+			if port.Get("name").String() == "https-webhook" {
+				w.Service, w.WebhookPort = valueOf(service.At("metadata.name")), port.Get("port").Int()
+			}
+		}
+	}
+	return w
+}
+
+// DefaultPod is the pod of a chart that is given no values.
+func DefaultPod(v karpenter.Version) Pod { return (&Release{}).pod(v, mainChart) }
+
+func (r *Release) pod(v karpenter.Version, release string) Pod {
+	values := r.Values
+	p := Pod{
+		Replicas: 2, DNSPolicy: valueOf(values.Get("dnsPolicy")), HostNetwork: values.Get("hostNetwork").True(),
+		Labels:       map[string]string{"app.kubernetes.io/name": cmp.Or(values.Get("nameOverride").String(), mainChart), "app.kubernetes.io/instance": release},
+		NodeSelector: map[string]string{karpenter.LabelOS: "linux"}, Tolerations: []Toleration{{Key: "CriticalAddonsOnly", Operator: "Exists"}},
+		Affinity:   [][]karpenter.Requirement{{{Key: karpenter.TagNodePool, Operator: karpenter.DoesNotExist}}},
+		OnePerNode: !values.At("affinity.podAntiAffinity").Exists(), OnePerZone: karpenter.SpreadsOverZones.Has(v),
+	}
+	if n := values.Get("replicas"); n.Exists() {
+		p.Replicas = n.Int()
+	}
+	if p.DNSPolicy.Text == "" {
+		p.DNSPolicy = Value{Text: map[bool]string{true: "ClusterFirst", false: "Default"}[karpenter.NeedsClusterDNS.Has(v)], Origin: r.Origin}
+	}
+	for name, into := range map[string]map[string]string{"podLabels": p.Labels, "nodeSelector": p.NodeSelector} {
+		for _, key := range values.Keys(name) {
+			into[key] = values.Get(name, key).String()
+		}
+	}
+	maps.DeleteFunc(p.NodeSelector, func(_, value string) bool { return value == "" })
+	if n := values.At(requiredTerms); n.Exists() {
+		p.Affinity = readAffinity(n)
+	}
+	if n := values.Get("tolerations"); n.Exists() {
+		p.Tolerations = readTolerations(n)
+	}
+	if n := values.Get("topologySpreadConstraints"); n.Exists() {
+		p.OnePerZone = spreadsOverZones(n)
+	}
+	return p
+}

@@ -1,0 +1,229 @@
+package install
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
+)
+
+// Files is what the input files hold.
+type Files struct {
+	contents
+	inputs          Inputs
+	chart, crdChart *Release
+	// What is needed only until all files are read.
+	values     []valuesFile
+	releases   []*Release
+	supporting []yamldoc.Node
+}
+
+var (
+	mentionsKarpenter = regexp.MustCompile(`(?i)karpenter|nodepool|ec2nodeclass`)
+	describeOutput    = regexp.MustCompile(`(?m)^API Version: +\S`)
+	terraformSource   = regexp.MustCompile(`(?m)^\s*(?:resource|module) "[\w-]+"`)
+	secretName        = regexp.MustCompile(`(?i)secret|token|passw|credential|private|_key|key_|apikey|^key$|auth|session`)
+)
+
+// Read parses the files. It refuses what cannot be read truly.
+func Read(in Inputs) (*Files, error) {
+	f := &Files{inputs: in}
+	yields := map[string]bool{}
+	var overlays []yamldoc.Node
+	for _, file := range in.Files {
+		docs, err := yamldoc.Parse(file.Name, file.Content)
+		if file.Folder != "" && errors.Is(err, yamldoc.ErrSyntax) && !mentionsKarpenter.Match(file.Content) {
+			continue
+		} else if err = cmp.Or(unrendered(file, err), err); err != nil {
+			return nil, err
+		}
+		for _, doc := range docs {
+			if isKustomization(file, doc) {
+				overlays = append(overlays, doc)
+				continue
+			}
+			found, err := f.add(file, doc)
+			if err != nil {
+				return nil, err
+			}
+			yields[file.Name], yields[file.Folder] = yields[file.Name] || found, yields[file.Folder] || found
+		}
+	}
+	if err := cmp.Or(refusePatches(overlays, yields), f.chooseReleases(yields), f.refuseTwins()); err != nil {
+		return nil, err
+	}
+	for _, file := range in.Files {
+		if argument := cmp.Or(file.Folder, file.Name); !yields[argument] {
+			return nil, fmt.Errorf("%s: it holds nothing of Karpenter: no EC2NodeClass, NodePool, Helm values, release, rendered chart or CRD", argument)
+		}
+	}
+	return f, nil
+}
+
+// unrendered explains a file that is the source of manifests, or a description of them.
+func unrendered(file File, parseErr error) error {
+	at := yamldoc.Place{File: file.Name}
+	content, _ := yamldoc.Text(file.Name, file.Content)
+	switch {
+	case file.Folder == "" && describeOutput.Match(content):
+		return at.Errorf("this is the output of kubectl describe; pass that of: kubectl get -o yaml")
+	case file.Folder == "" && terraformSource.Match(content):
+		return at.Errorf("this is Terraform source; pass the output of: terraform show -json")
+	case errors.Is(parseErr, yamldoc.ErrSyntax) && helmAction.Match(content):
+		at.Line = 1 + bytes.Count(content[:helmAction.FindIndex(content)[0]], []byte("\n"))
+		return at.Errorf("%s", renderFirst)
+	}
+	return nil
+}
+
+// add sorts one document by its content, and reports whether it is Karpenter's.
+func (f *Files) add(file File, doc yamldoc.Node) (found bool, err error) {
+	kind, group := doc.Get("kind").String(), groupOf(doc)
+	switch {
+	case strings.HasSuffix(kind, "List") && doc.Has("items"):
+		return f.addAll(file, doc.Get("items").Items())
+	case doc.Has("terraform_version") && doc.Has("format_version"):
+		return f.addTerraform(file, doc)
+	case kind == "HelmRelease":
+		return f.addFlux(doc)
+	case kind == "Application" && group == "argoproj.io":
+		return f.addArgo(doc)
+	case kind == "ApplicationSet" && mentionsKarpenter.Match(doc.JSON()):
+		return false, doc.Place().Errorf("an ApplicationSet is a template for many installs; pass one of them, from: argocd app manifests NAME")
+	case slices.Contains([]string{"ConfigMap", "OCIRepository", "HelmRepository"}, kind):
+		f.supporting = append(f.supporting, doc)
+		return false, nil
+	case kind == "":
+		return f.addValues(file, doc)
+	case !concernsKarpenter(doc):
+		return false, nil
+	}
+	if kind == kindCRD {
+		doc = doc.Verbatim()
+	} else if doc, err = f.fill(doc); err != nil {
+		return false, err
+	}
+	f.addObject(doc)
+	return true, refuseLeftovers(doc.Get("spec"), doc.Get("metadata", "name"))
+}
+
+func (f *Files) addAll(file File, docs []yamldoc.Node) (bool, error) {
+	some := false
+	for _, doc := range docs {
+		found, err := f.add(file, doc)
+		if err != nil {
+			return false, err
+		}
+		some = some || found
+	}
+	return some, nil
+}
+
+// verbatim holds for the keys whose text is not ours to fill or judge.
+func verbatim(key string) bool {
+	return slices.Contains([]string{"userData", "status", "managedFields", "kubectl.kubernetes.io/last-applied-configuration", "command", "args"}, key)
+}
+
+func (f *Files) fill(n yamldoc.Node) (yamldoc.Node, error) { return n.Fill(f.lookup, verbatim) }
+
+func (f *Files) lookup(name string) (string, bool) {
+	if value, ok := f.inputs.Vars[name]; ok {
+		return value, true
+	} else if name == "CLUSTER_NAME" && f.inputs.Cluster != "" {
+		return strings.TrimSpace(f.inputs.Cluster), true
+	} else if secretName.MatchString(name) {
+		return "", false
+	}
+	value := f.inputs.getenv(name)
+	return value, value != ""
+}
+
+const renderFirst = "this is a template; pass its rendered output, from: helm template"
+
+var (
+	helmAction = regexp.MustCompile(`\{\{-?\s*(?:[.$]|(?:range|if|with|include|toYaml|template|define|tpl|printf|end)\b)`)
+	angled     = regexp.MustCompile(`<[A-Za-z][\w .:-]*>`)
+)
+
+// refuseLeftovers finds templates and angle-bracket placeholders in text that parsed.
+func refuseLeftovers(roots ...yamldoc.Node) (err error) {
+	for _, root := range roots {
+		root.Walk(func(key string, n yamldoc.Node) bool {
+			switch s := n.String(); {
+			case err != nil || verbatim(key) || key == "annotations" && !strings.Contains(strings.Join(n.Path(), "."), "serviceAccount") || key == "versions":
+				return false
+			case helmAction.MatchString(s):
+				err = n.Place().Errorf("%s", renderFirst)
+			case angled.MatchString(s) && !strings.Contains(s, "</"):
+				err = n.Place().Errorf("%s is a placeholder; write the real value in its place", angled.FindString(s))
+			}
+			return true
+		})
+	}
+	return err
+}
+
+func isKustomization(file File, doc yamldoc.Node) bool {
+	name := strings.ToLower(filepath.Base(file.Name))
+	return groupOf(doc) == "kustomize.config.k8s.io" || name == "kustomization.yaml" || name == "kustomization.yml"
+}
+
+// refusePatches refuses a kustomization that could change what the other files say.
+func refusePatches(overlays []yamldoc.Node, yields map[string]bool) error {
+	for _, overlay := range overlays {
+		dir := filepath.Dir(overlay.Place().File)
+		near := mentionsKarpenter.Match(overlay.JSON())
+		for file, found := range yields {
+			below, err := filepath.Rel(dir, file)
+			near = near || found && file != "" && err == nil && filepath.IsLocal(below) && below != "."
+		}
+		for _, key := range []string{"patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "components", "helmCharts", "namePrefix", "nameSuffix"} {
+			if near && overlay.Get(key).Exists() {
+				return overlay.Get(key).Place().Errorf("Kustomize's %s change what is applied; pass the output of: kubectl kustomize %s", key, dir)
+			}
+		}
+	}
+	return nil
+}
+
+// refuseTwins refuses two objects of one name in a folder, which are overlays or separate installs.
+func (f *Files) refuseTwins() error {
+	folders := map[string]string{}
+	for _, file := range f.inputs.Files {
+		folders[file.Name] = file.Folder
+	}
+	first := map[[3]string]Object{}
+	for _, o := range f.manifests {
+		key := [3]string{folders[o.File], o.Kind, o.Name}
+		if earlier, seen := first[key]; seen && key[0] != "" && !bytes.Equal(earlier.Get("spec").JSON(), o.Get("spec").JSON()) {
+			return o.Place().Errorf("%s %s is also at %s; pass the files of one install, or the output of: kubectl kustomize", o.Kind, o.Name, earlier.Place())
+		}
+		first[key] = o
+	}
+	if len(f.deployments) > 1 {
+		return f.deployments[1].Place().Errorf("there is another Karpenter Deployment at %s; pass the files of one install", f.deployments[0].Place())
+	}
+	// Of two files that the user named, the later wins, as it does with kubectl apply.
+	f.manifests = laterFirst(f.manifests)
+	return nil
+}
+
+// laterFirst puts the last object of each kind and name in the place of the first.
+func laterFirst(objects []Object) []Object {
+	first := map[[2]string]int{}
+	for i, o := range objects {
+		key := [2]string{o.Kind, o.Name}
+		if at, seen := first[key]; seen {
+			objects[at], objects[i] = objects[i], objects[at]
+		} else {
+			first[key] = i
+		}
+	}
+	return objects
+}

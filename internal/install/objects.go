@@ -1,0 +1,196 @@
+package install
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
+)
+
+// The kinds of object that describe nodes.
+const (
+	KindClass = "EC2NodeClass"
+	KindPool  = "NodePool"
+	kindCRD   = "CustomResourceDefinition"
+)
+
+// Object is an object of one of Karpenter's API groups.
+type Object struct {
+	yamldoc.Node
+	File                       string
+	Kind, Name, Group, Version string
+}
+
+// Origin returns where a field of the object stands.
+func (o Object) Origin(path ...string) Origin { return OriginOf(o.Get(path...)) }
+
+// Class is an EC2NodeClass. An assumed one has no Object.
+type Class struct {
+	karpenter.NodeClass
+	Object Object
+}
+
+// Pool is a NodePool. An assumed one has no Object.
+type Pool struct {
+	karpenter.NodePool
+	Object Object
+}
+
+// contents holds the objects of the files, or of the cluster.
+type contents struct {
+	manifests             []Object
+	crds                  []*CRD
+	rules                 []Rule
+	deployments, accounts []yamldoc.Node
+	services              []yamldoc.Node
+}
+
+func groupOf(n yamldoc.Node) string {
+	group, _, _ := strings.Cut(n.Get("apiVersion").String(), "/")
+	return group
+}
+
+func ownGroup(group string) bool { return group == "karpenter.sh" || group == "karpenter.k8s.aws" }
+
+func concernsKarpenter(n yamldoc.Node) bool {
+	switch n.Get("kind").String() {
+	case KindClass:
+		return true
+	case KindPool:
+		return !strings.Contains(groupOf(n), "openshift") && !strings.Contains(groupOf(n), "openyurt")
+	case kindCRD:
+		return ownGroup(n.At("spec.group").String())
+	case "Deployment":
+		return container(n).Exists()
+	case "ServiceAccount", "Service", "ClusterRole":
+		return mentionsKarpenter.MatchString(n.At("metadata.name").String() + n.Get("metadata", "labels", "app.kubernetes.io/name").String())
+	default:
+		return ownGroup(groupOf(n))
+	}
+}
+
+func (c *contents) addObject(n yamldoc.Node) {
+	switch kind := n.Get("kind").String(); kind {
+	case kindCRD:
+		c.crds = append(c.crds, ReadCRD(n))
+	case "Deployment":
+		c.deployments = append(c.deployments, n)
+	case "ServiceAccount":
+		c.accounts = append(c.accounts, n)
+	case "Service":
+		c.services = append(c.services, n)
+	case "ClusterRole":
+		c.rules = append(c.rules, ReadRules(n.Get("rules"))...)
+	default:
+		group, version, _ := strings.Cut(n.Get("apiVersion").String(), "/")
+		c.manifests = append(c.manifests, Object{n, n.File(), kind, n.At("metadata.name").String(), group, version})
+	}
+}
+
+func readTerms(list yamldoc.Node) []karpenter.Term {
+	var terms []karpenter.Term
+	for _, item := range list.Items() {
+		terms = append(terms, readTerm(item))
+	}
+	return terms
+}
+
+func readTerm(n yamldoc.Node) karpenter.Term {
+	return karpenter.Term{
+		ID: n.Get("id").String(), Name: n.Get("name").String(), Owner: cmp.Or(n.Get("owner").String(), n.Get("ownerID").String()), Alias: n.Get("alias").String(),
+		SSMParameter: n.Get("ssmParameter").String(), MatchCriteria: n.Get("instanceMatchCriteria").String(), Tags: n.Get("tags").StringMap(),
+	}
+}
+
+// readClass takes what it can. What has the wrong type is left for manifest.schema to report.
+func readClass(o Object) *Class {
+	spec := o.Get("spec")
+	c := karpenter.NodeClass{
+		Name: o.Name, Beta: o.Version == "v1beta1", AMIFamily: spec.Get("amiFamily").String(), UserData: spec.Get("userData").String(),
+		Role: spec.Get("role").String(), InstanceProfile: spec.Get("instanceProfile").String(), Tags: spec.Get("tags").StringMap(),
+		Subnets: readTerms(spec.Get("subnetSelectorTerms")), SecurityGroups: readTerms(spec.Get("securityGroupSelectorTerms")),
+		AMIs: readTerms(spec.Get("amiSelectorTerms")), Reservations: readTerms(spec.Get("capacityReservationSelectorTerms")),
+		Metadata: karpenter.Metadata{
+			Endpoint: spec.At("metadataOptions.httpEndpoint").String(), Tokens: spec.At("metadataOptions.httpTokens").String(),
+			HopLimit: spec.At("metadataOptions.httpPutResponseHopLimit").Int(),
+		},
+		NestedVirtualization: spec.At("cpuOptions.nestedVirtualization").String() == "enabled", ConnectionTracking: spec.Get("connectionTracking").Exists(),
+	}
+	if n := spec.Get("placementGroupSelector"); n.Exists() {
+		c.PlacementGroup = new(readTerm(n))
+	}
+	if n := spec.Get("associatePublicIPAddress"); n.Exists() {
+		c.PublicIP = new(n.True())
+	}
+	for _, n := range spec.Get("networkInterfaces").Items() {
+		c.NetworkCards = max(c.NetworkCards, n.Get("networkCardIndex").Int()+1)
+	}
+	for _, n := range spec.Get("blockDeviceMappings").Items() {
+		ebs := n.Get("ebs")
+		size, _ := resource.ParseQuantity(shortQuantity(ebs.Get("volumeSize").String()))
+		c.Devices = append(c.Devices, karpenter.Device{
+			Name: n.Get("deviceName").String(), Type: ebs.Get("volumeType").String(), KMSKey: ebs.Get("kmsKeyID").String(), Snapshot: ebs.Get("snapshotID").String(),
+			GiB: int(math.Ceil(size.AsApproximateFloat64() / (1 << 30))), IOPS: ebs.Get("iops").Int(), Encrypted: ebs.Get("encrypted").True(),
+		})
+	}
+	return &Class{c, o}
+}
+
+// shortQuantity drops a size with an exponent, which can take the parser minutes.
+func shortQuantity(s string) string {
+	if len(s) > 20 || strings.ContainsAny(s, "eE") {
+		return ""
+	}
+	return s
+}
+
+func readPool(o Object) *Pool {
+	template := o.At("spec.template")
+	ref := template.At("spec.nodeClassRef")
+	group, _, _ := strings.Cut(cmp.Or(ref.Get("group").String(), ref.Get("apiVersion").String()), "/")
+	p := karpenter.NodePool{Name: o.Name, Class: ref.Get("name").String(), ClassGroup: group, ClassKind: ref.Get("kind").String()}
+	p.Requirements = ReadRequirements(template.At("spec.requirements"))
+	labels := template.At("metadata.labels")
+	for _, key := range labels.Keys() {
+		p.Requirements = append(p.Requirements, karpenter.Requirement{Key: key, Operator: karpenter.In, Values: []string{labels.Get(key).String()}})
+	}
+	return &Pool{p, o}
+}
+
+// ReadRequirements reads a list of node selector requirements.
+func ReadRequirements(list yamldoc.Node) []karpenter.Requirement {
+	var all []karpenter.Requirement
+	for _, n := range list.Items() {
+		all = append(all, karpenter.Requirement{
+			Key: n.Get("key").String(), Operator: n.Get("operator").String(), Values: n.Get("values").Strings(), MinValues: n.Get("minValues").Int(),
+		})
+	}
+	return all
+}
+
+// Rule is a rule of a Kubernetes role.
+type Rule struct{ Groups, Resources, Verbs, Names []string }
+
+// ReadRules reads a list of RBAC rules.
+func ReadRules(list yamldoc.Node) []Rule {
+	var rules []Rule
+	for _, n := range list.Items() {
+		rules = append(rules, Rule{n.Get("apiGroups").Strings(), n.Get("resources").Strings(), n.Get("verbs").Strings(), n.Get("resourceNames").Strings()})
+	}
+	return rules
+}
+
+// Allows reports whether the rule grants a verb on a resource. With no name, it must do so for all.
+func (r Rule) Allows(verb, group, resource, name string) bool {
+	has := func(list []string, item string) bool {
+		return slices.Contains(list, item) || slices.Contains(list, "*")
+	}
+	_, sub, _ := strings.Cut(resource, "/")
+	named := r.Names == nil || slices.Contains(r.Names, name)
+	return named && has(r.Verbs, verb) && has(r.Groups, group) && (has(r.Resources, resource) || slices.Contains(r.Resources, "*/"+sub))
+}

@@ -1,0 +1,74 @@
+package install
+
+import (
+	"cmp"
+
+	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
+)
+
+// addTerraform reads the Helm releases and manifests of a state or a plan, and nothing else: the rest may hold secrets.
+func (f *Files) addTerraform(file File, doc yamldoc.Node) (bool, error) {
+	for _, change := range doc.Get("resource_changes").Items() {
+		after, unknown := change.At("change.after"), change.At("change.after_unknown")
+		open := false
+		for _, key := range []string{"values", "set", "yaml_body", "manifest", "version"} {
+			unknown.Get(key).Walk(func(_ string, n yamldoc.Node) bool {
+				open = open || n.True() && (key != "version" || after.Has("chart"))
+				return true
+			})
+		}
+		isRelease := change.Get("type").String() == "helm_release" && chartOf(after.Get("chart").String()) != ""
+		isManifest := unknown.Has("yaml_body") || unknown.Has("manifest")
+		if open && (isRelease || isManifest && mentionsKarpenter.MatchString(change.Get("address").String())) {
+			return false, change.Place().Errorf("%s has values that are known only after apply; apply what it depends on, then run again: terraform show -json", change.Get("address"))
+		}
+	}
+	root := doc.At("planned_values.root_module")
+	if !root.Exists() {
+		root = doc.At("values.root_module")
+	}
+	return f.addModule(file, root)
+}
+
+func (f *Files) addModule(file File, module yamldoc.Node) (some bool, err error) {
+	note := func(found bool, failed error) { some, err = some || found, cmp.Or(err, failed) }
+	for _, resource := range module.Get("resources").Items() {
+		switch values := resource.Get("values"); resource.Get("type").String() {
+		case "helm_release":
+			note(f.addHelmRelease(values))
+		case "kubernetes_manifest":
+			note(f.add(file, values.Get("manifest")))
+		case "kubectl_manifest":
+			manifest, failed := values.Get("yaml_body").Verbatim().Embedded()
+			if note(false, failed); manifest.Has("kind") {
+				note(f.add(file, manifest))
+			}
+		}
+	}
+	for _, child := range module.Get("child_modules").Items() {
+		note(f.addModule(file, child))
+	}
+	return some, err
+}
+
+func (f *Files) addHelmRelease(n yamldoc.Node) (found bool, err error) {
+	chart := chartOf(n.Get("chart").String())
+	if chart == "" {
+		return false, nil
+	}
+	r := &Release{
+		Tool: Terraform, Origin: OriginOf(n), Name: valueOf(n.Get("name")), Namespace: valueOf(n.Get("namespace")),
+		Version: valueOf(n.Get("version")), Repository: valueOf(n.Get("repository")), chart: chart,
+	}
+	if n.Get("skip_crds").True() {
+		r.CRDs = SkipCRDs
+	}
+	for _, values := range n.Get("values").Items() {
+		err = cmp.Or(err, f.addText(r, values))
+	}
+	for _, set := range n.Get("set").Items() {
+		err = cmp.Or(err, f.addAssignment(r, set.Get("value"), set.Get("name").String(), set.Get("type").String() == "string"))
+	}
+	f.releases = append(f.releases, r)
+	return true, err
+}

@@ -1,0 +1,171 @@
+// Package yamldoc reads YAML and JSON as kubectl and Helm do, and remembers
+// where each value stands. It is the only place that holds untyped data.
+package yamldoc
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"sigs.k8s.io/yaml"
+)
+
+// The limits on input. MaxBytes also bounds a document with its aliases expanded.
+const (
+	MaxBytes = 64 << 20
+	maxDepth = 200
+)
+
+// Error is a fault in a file.
+type Error struct {
+	Place
+	Problem string
+}
+
+func (e *Error) Error() string { return e.Place.String() + ": " + e.Problem }
+
+// Errorf reports a fault at a place.
+func (p Place) Errorf(format string, args ...any) error {
+	return &Error{p, fmt.Sprintf(format, args...)}
+}
+
+// Text decodes a file as UTF-8, or as the UTF-16 that its byte order mark announces.
+func Text(file string, content []byte) ([]byte, error) {
+	if len(content) > MaxBytes {
+		return nil, TooLarge(file)
+	}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return decoded, err
+}
+
+// TooLarge is the error for a file over MaxBytes.
+func TooLarge(file string) error {
+	return Place{File: file}.Errorf("the file is over the limit of %d MiB; pass only Karpenter's own objects", MaxBytes>>20)
+}
+
+var (
+	separator = regexp.MustCompile(`^---(?:[ \t\r\n]|$)`)
+	heading   = regexp.MustCompile(`^(?:USER-SUPPLIED|COMPUTED) VALUES:`)
+	// Helm prints these before the manifests of a chart that it pulls.
+	pulled    = regexp.MustCompile(`^(?:Pulled|Digest): `)
+	faultLine = regexp.MustCompile(`yaml: line (\d+): `)
+)
+
+// Parse returns the documents of a file that are not empty.
+func Parse(file string, content []byte) ([]Node, error) {
+	decoded, err := Text(file, content)
+	if err != nil {
+		return nil, err
+	}
+	return parse(Place{file, 1}, decoded, false)
+}
+
+// Embedded parses the YAML that a string holds, as Argo CD's helm.values does.
+func (n Node) Embedded() (Node, error) {
+	at := n.Place()
+	literal := n.isLiteral()
+	if literal {
+		at.Line++
+	}
+	docs, err := parse(at, []byte(n.String()), !literal)
+	if len(docs) == 0 {
+		return Node{}, err
+	}
+	return docs[0], nil
+}
+
+// Wrap makes a node of what a library decoded. It has no lines.
+func Wrap(name string, value map[string]any) Node {
+	return Node{value: value, doc: &document{start: Place{File: name}, oneLine: true}}
+}
+
+func parse(start Place, content []byte, oneLine bool) ([]Node, error) {
+	var nodes []Node
+	for _, d := range split(start, content) {
+		if d.oneLine = oneLine; oneLine {
+			d.start = start
+		}
+		value, err := d.decode()
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			nodes = append(nodes, Node{value: value, doc: d})
+		}
+	}
+	return nodes, nil
+}
+
+func split(start Place, content []byte) []*document {
+	docs, number := []*document{{start: start}}, start.Line
+	for line := range bytes.Lines(content) {
+		if separator.Match(line) {
+			docs, line = append(docs, &document{start: Place{start.File, number}}), line[3:]
+		} else if len(docs) == 1 && (heading.Match(line) || pulled.Match(line) || line[0] == '%') {
+			line = []byte("\n")
+		}
+		d := docs[len(docs)-1]
+		d.raw = append(d.raw, line...)
+		number++
+	}
+	return docs
+}
+
+func (d *document) decode() (any, error) {
+	d.raw = d.hidePlaceholders(d.raw)
+	data := d.raw
+	if !json.Valid(data) {
+		if d.expandedSize() > MaxBytes {
+			return nil, d.start.Errorf("its aliases expand to more than %d MiB", MaxBytes>>20)
+		}
+		var err error
+		if data, err = yaml.YAMLToJSON(data); err != nil {
+			return nil, d.syntaxError(err)
+		}
+	}
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&value); err != nil || tooDeep(value, maxDepth) {
+		return nil, d.start.Errorf("it is nested more than %d levels deep", maxDepth)
+	}
+	return value, nil
+}
+
+// ErrSyntax is wrapped by the error for text that is not YAML.
+var ErrSyntax = errors.New("this is not valid YAML")
+
+func (d *document) syntaxError(err error) error {
+	at, problem := d.start, err.Error()
+	if m := faultLine.FindStringSubmatch(problem); m != nil {
+		line, _ := strconv.Atoi(m[1])
+		at, problem = d.place(line), strings.Replace(problem, m[0], "", 1)
+	}
+	// The parser quotes what it cannot convert, which may be user data.
+	problem, _, _ = strings.Cut(strings.TrimPrefix(problem, "yaml: "), ": ")
+	return fmt.Errorf("%s: %w: %s", at, ErrSyntax, problem)
+}
+
+func tooDeep(value any, room int) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		for _, child := range v {
+			if room == 0 || tooDeep(child, room-1) {
+				return true
+			}
+		}
+	case []any:
+		for _, child := range v {
+			if room == 0 || tooDeep(child, room-1) {
+				return true
+			}
+		}
+	}
+	return false
+}
