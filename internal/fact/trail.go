@@ -58,8 +58,12 @@ func (t *Trail) Assumptions() []Assumption {
 	return slices.SortedFunc(maps.Values(t.byInput), func(a, b Assumption) int { return cmp.Compare(a.Input, b.Input) })
 }
 
-// Inputs names the assumed inputs, in order.
-func (t *Trail) Inputs() []string {
+// Assumed names the inputs that were assumed for what has been read under ctx so far, in order.
+func Assumed(ctx context.Context) []string {
+	t, ok := ctx.Value(trailKey{}).(*Trail)
+	if !ok {
+		return nil
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Sorted(maps.Keys(t.byInput))

@@ -8,25 +8,26 @@ import (
 
 // What the controller does differently from release to release.
 var (
-	V1                  = since("1.0.0")
-	commasSplit         = before("0.33.0")
-	onlyAvailableImages = since("1.2.2")
-	ranksDeprecated     = since("1.1.0")
-	seesDeprecatedAlias = backported("0.33.11", "0.34.12", "0.35.11", "0.36.8", "0.37.6", "1.0.7")
-	al2023NeedsCIDR     = since("0.35.0")
-	SSMTerms            = since("1.4.0")
-	Reservations        = since("1.3.0")
-	PlacementGroups     = since("1.11.0")
-	Validates           = since("1.3.0")
-	RolePathStripped    = since("1.2.0")
-	SpotFallsBack       = since("1.5.0")
-	profilesHavePaths   = since("1.7.0")
-	isolationSkipsIAM   = since("1.8.3")
-	isolationSkipsSpot  = before("0.36.0")
-	tagsSpotRequests    = since("0.33.0")
-	tagsTemplateCluster = before("1.1.0")
-	ListsByClusterTag   = since("1.1.0")
-	NeedsStartupTaint   = between("1.0.0", "1.0.9").or(between("1.1.0", "1.1.4")).or(between("1.2.0", "1.2.2"))
+	V1                    = since("1.0.0")
+	commasSplit           = before("0.33.0")
+	onlyAvailableImages   = since("1.2.2")
+	ranksDeprecated       = since("1.1.0")
+	seesDeprecatedAlias   = backported("0.33.11", "0.34.12", "0.35.11", "0.36.8", "0.37.6", "1.0.7")
+	al2023NeedsCIDR       = since("0.35.0")
+	SSMTerms              = since("1.4.0")
+	Reservations          = since("1.3.0")
+	PlacementGroups       = since("1.11.0")
+	Validates             = since("1.3.0")
+	validatesWithTemplate = backported("1.3.5", "1.4.1", "1.5.5", "1.6.4")
+	RolePathStripped      = since("1.2.0")
+	SpotFallsBack         = since("1.5.0")
+	profilesHavePaths     = since("1.7.0")
+	isolationSkipsIAM     = since("1.8.3")
+	isolationSkipsSpot    = before("0.36.0")
+	tagsSpotRequests      = since("0.33.0")
+	tagsTemplateCluster   = before("1.1.0")
+	ListsByClusterTag     = since("1.1.0")
+	NeedsStartupTaint     = between("1.0.0", "1.0.9").or(between("1.1.0", "1.1.4")).or(between("1.2.0", "1.2.2"))
 )
 
 // Impact is how badly a fault hurts. The values are those of the report.
@@ -141,4 +142,16 @@ func EC2Services(partition string) []string {
 		return []string{"ec2.amazonaws.com.cn", "ec2.amazonaws.com"}
 	}
 	return []string{"ec2.amazonaws.com"}
+}
+
+// PartitionOf returns the partition of a region.
+func PartitionOf(region string) string {
+	for prefix, partition := range map[string]string{
+		"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc", "us-iso-": "aws-iso", "us-isob-": "aws-iso-b", "eu-isoe-": "aws-iso-e", "us-isof-": "aws-iso-f",
+	} {
+		if strings.HasPrefix(region, prefix) {
+			return partition
+		}
+	}
+	return "aws"
 }

@@ -49,6 +49,24 @@ type Call struct {
 	Purpose text.Public
 	// Parameter is the name that ssm:GetParameter is asked for.
 	Parameter string
+	// Class names the node class of a launch.
+	Class string
+}
+
+// Key is the same for two calls that ask the same of AWS, for the same reason.
+func (call Call) Key() string {
+	return fmt.Sprintf("%s %s %q %s %t %s %s", call.Action, call.Resource, call.Context, call.By, call.Validation, call.Purpose, call.Loss.Impact)
+}
+
+// ResourceType returns the type in the call's ARN, such as instance.
+func (call Call) ResourceType() string {
+	kind, _, _ := strings.Cut(call.Resource, "/")
+	return kind[strings.LastIndex(kind, ":")+1:]
+}
+
+// OnStandIn reports whether the call is on a made-up resource, in place of one that no selector found.
+func (call Call) OnStandIn() bool {
+	return strings.HasSuffix(call.Resource, standInID) && slices.Contains([]string{"subnet", "security-group", "image", "capacity-reservation"}, call.ResourceType())
 }
 
 func (c Controller) arn(service, region, account, resource string) string {
@@ -244,4 +262,9 @@ func (c Controller) PricingCalls() []Call {
 // AssumeRole returns the call by which the pod's identity becomes the role of ASSUME_ROLE_ARN.
 func (c Controller) AssumeRole(roleARN string) Call {
 	return c.call("sts:AssumeRole", roleARN, NoCredentials.At(c.Version))
+}
+
+// SendToQueue returns the call that an event rule's own role makes.
+func (c Controller) SendToQueue(queueARN string, loss Loss) Call {
+	return c.call("sqs:SendMessage", queueARN, loss).madeFor(InputQueue)
 }

@@ -136,6 +136,24 @@ func (i Image) AliasVersion() string {
 	return ""
 }
 
+var publishedNames = []struct {
+	name   *regexp.Regexp
+	family string
+}{
+	{regexp.MustCompile(`^amazon-eks-node-al2023-`), AL2023}, {regexp.MustCompile(`^amazon-eks-(?:gpu-|arm64-)?node-1\.`), AL2},
+	{regexp.MustCompile(`^bottlerocket-aws-k8s-`), Bottlerocket}, {regexp.MustCompile(`^Windows_Server-`), windows}, {regexp.MustCompile(`^rhcos-`), Custom},
+}
+
+// NeedsFamily returns the family, or the start of it, that a published image needs. The name of a private image proves nothing.
+func (i Image) NeedsFamily() string {
+	for _, row := range publishedNames {
+		if (i.Public || i.OwnerAlias != "") && row.name.MatchString(i.Name) {
+			return row.family
+		}
+	}
+	return ""
+}
+
 // ChooseImages keeps the best image of each architecture and variant, newest first, as the class's status lists them.
 func ChooseImages(v Version, candidates []Image, now time.Time) []Image {
 	deprecated := func(i Image) int {

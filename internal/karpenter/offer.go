@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ type Market struct {
 // Offer is an instance type that can launch, and how.
 type Offer struct {
 	*InstanceType
-	Image                Image
+	Image                *Image
 	Zones, CapacityTypes []string
 }
 
@@ -32,6 +33,21 @@ var (
 	checksFeatures      = since("1.13.0")
 	windowsBuilds       = map[string]string{"Windows2019": "10.0.17763", "Windows2022": "10.0.20348", "Windows2025": "10.0.26100"}
 )
+
+// Key is the same for two markets and sets of requirements that give the same offers.
+func (m Market) Key(requirements []Requirement) string {
+	var zones, images []string
+	for _, s := range m.Subnets {
+		zones = append(zones, s.Zone)
+	}
+	for _, image := range m.Images {
+		images = append(images, image.ID+string(image.Variant))
+	}
+	requirements = slices.DeleteFunc(slices.Clone(requirements), func(r Requirement) bool { return !wellKnown(r.Label()) })
+	c := m.Class
+	return fmt.Sprintf("%q %q %#v %q %q %q %d %t %t", slices.Compact(slices.Sorted(slices.Values(zones))), images, requirements,
+		m.Reserved, m.Strategy, c.Family(), c.NetworkCards, c.NestedVirtualization, c.ConnectionTracking)
+}
 
 // values returns what a type's nodes may have for a label, and false if that cannot be derived from EC2's answers.
 func (m Market) values(t *InstanceType, label string) ([]string, bool) {
@@ -100,7 +116,7 @@ func (m Market) offer(rs Requirements, t *InstanceType, zones map[string]bool) O
 	if image < 0 {
 		return Offer{}
 	}
-	offer := Offer{InstanceType: t, Image: m.Images[image]}
+	offer := Offer{InstanceType: t, Image: &m.Images[image]}
 	for _, capacity := range rs.Allowed(LabelCapacityType, []string{OnDemand, Spot, Reserved}) {
 		where := t.Zones
 		if capacity == Reserved {

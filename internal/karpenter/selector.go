@@ -93,6 +93,13 @@ func (k Kind) Query(v Version, t Term) Query {
 	return q
 }
 
+// QueryIDs returns one call for many IDs.
+func (k Kind) QueryIDs(v Version, ids []string) Query {
+	q := k.Query(v, Term{ID: ids[0]})
+	q.Filters[0].Values = ids
+	return q
+}
+
 // TagFilters returns the filters for a term's tags.
 func TagFilters(v Version, tags map[string]string) []Filter {
 	var filters []Filter

@@ -68,7 +68,7 @@ func QuotaCode(instanceType, capacityType string) string {
 }
 
 // NodeCalls returns the calls that an EKS node makes with its own role.
-func (c Controller) NodeCalls(podIdentity bool) []Call {
+func (c Controller) NodeCalls() []Call {
 	pull := Loss{NoNodes, "Nodes cannot pull the images of the CNI and kube-proxy, and never become Ready", ""}
 	// Amazon's images lie in its own account, so a role that is confined to the user's cannot pull them.
 	repository := c.arn("ecr", c.Region, "602401143452", "repository/eks/kube-proxy")
@@ -77,9 +77,6 @@ func (c Controller) NodeCalls(podIdentity bool) []Call {
 		c.call("ecr:GetAuthorizationToken", "*", pull),
 		c.call("ecr:BatchGetImage", repository, pull).grantedOn("*", nil),
 		c.call("ecr:GetDownloadUrlForLayer", repository, pull).grantedOn("*", nil),
-	}
-	if podIdentity {
-		calls = append(calls, c.call("eks-auth:AssumeRoleForPodIdentity", c.ClusterARN(), Loss{Degraded, "Pods on the new nodes get no credentials from Pod Identity", ""}))
 	}
 	for i := range calls {
 		calls[i] = calls[i].madeFor(InputNodeRole)

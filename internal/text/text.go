@@ -155,3 +155,11 @@ func (e *Error) Error() string { return e.Text.s }
 
 // Errorf is F for errors.
 func Errorf(format constant, args ...any) error { return &Error{F(format, args...)} }
+
+// Capital returns t for the start of a sentence. t must start with words of ours.
+func (t Text) Capital() Text {
+	if t.s != "" {
+		t.s = strings.ToUpper(t.s[:1]) + t.s[1:]
+	}
+	return t
+}

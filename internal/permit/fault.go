@@ -1,0 +1,113 @@
+package permit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+)
+
+// Fault is one cause of denial, with all the calls that it stops.
+type Fault struct {
+	Denial
+	// Answers has the most telling call first: of the release to install, for a real launch, with the worst loss.
+	Answers []Answer
+	// Cause identifies the fault from run to run.
+	Cause string
+	// Blanket is set if no other resource, tag or instance type would get the calls through.
+	Blanket bool
+}
+
+// Faults groups denials by their cause. release is the one to install.
+func Faults(answers []Answer, release karpenter.Version) []Fault {
+	var faults []Fault
+	position := map[string]int{}
+	for _, answer := range answers {
+		for _, d := range answer.Denials {
+			blanket := blanket(d, answer, answers)
+			if answer.OnStandIn() && !blanket {
+				continue
+			}
+			cause := causeOf(d, answer)
+			if _, seen := position[cause]; !seen {
+				position[cause], faults = len(faults), append(faults, Fault{Denial: d, Cause: cause})
+			}
+			f := &faults[position[cause]]
+			f.Answers, f.Blanket = append(f.Answers, answer), f.Blanket || blanket
+		}
+	}
+	rank := func(a Answer) string {
+		return fmt.Sprint(a.By != release, a.Validation, slices.Index([]karpenter.Impact{karpenter.Crash, karpenter.NoNodes, karpenter.Degraded}, a.Loss.Impact), len(a.MadeFor))
+	}
+	for i := range faults {
+		slices.SortStableFunc(faults[i].Answers, func(a, b Answer) int { return cmp.Compare(rank(a), rank(b)) })
+	}
+	return faults
+}
+
+// Culprit returns the condition that best explains a denial: one that a Deny
+// meets, or one that the nearest Allow does not.
+func (d Denial) Culprit() (policy.Test, bool) {
+	if d.Match == nil || d.Match.OtherResource {
+		return policy.Test{}, false
+	}
+	tests := d.Match.Unmet
+	if d.Explicit {
+		tests = d.Match.Met
+	}
+	if len(tests) == 0 {
+		return policy.Test{}, false
+	}
+	// Exemptions by principal stand beside the condition that matters.
+	first := max(0, slices.IndexFunc(tests, func(t policy.Test) bool { return !strings.HasPrefix(strings.ToLower(t.Key), "aws:principal") }))
+	if i := slices.IndexFunc(tests, func(t policy.Test) bool { return strings.Contains(t.Key, karpenter.TagClusterRoot) }); i >= 0 {
+		first = i
+	}
+	return tests[first], true
+}
+
+// Key returns the condition key that a denial turns on, if that is known.
+func (d Denial) Key() string {
+	if d.Turn != nil {
+		return d.Turn.Key
+	}
+	culprit, _ := d.Culprit()
+	return culprit.Key
+}
+
+func causeOf(d Denial, answer Answer) string {
+	switch key := d.Key(); {
+	case d.Explicit && d.Match != nil:
+		return fmt.Sprintf("%s %s %s", d.Layer, d.Match.Policy, d.Match.Label())
+	case key != "":
+		// One tag is one cause, on requests and on resources.
+		return fmt.Sprintf("%s %s", d.Layer, key[strings.Index(key, "/")+1:])
+	case d.Layer == policy.SCP:
+		return string(d.Layer)
+	default:
+		return fmt.Sprintf("%s %s", d.Layer, answer.Loss.Impact)
+	}
+}
+
+func blanket(d Denial, answer Answer, all []Answer) bool {
+	key := d.Key()
+	switch {
+	case d.Read && d.Match == nil, strings.EqualFold(key, "aws:RequestedRegion"), strings.Contains(key, karpenter.TagClusterRoot):
+		return true
+	case d.Read:
+		return d.Explicit && key == "" && slices.Contains(d.Match.Statement.Resource, "*")
+	}
+	kinds := map[string]bool{}
+	for _, other := range all {
+		if other.Action == answer.Action {
+			if !slices.ContainsFunc(other.Denials, func(o Denial) bool { return o.Layer == d.Layer }) {
+				return false
+			}
+			kinds[other.ResourceType()] = true
+		}
+	}
+	return len(kinds) > 1
+}

@@ -1,0 +1,195 @@
+package permit
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/awserr"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// pathKey reports the keys that depend on the network path or the session, which only the user knows.
+func pathKey(key string) bool {
+	return slices.Contains([]string{
+		"aws:sourcevpc", "aws:sourcevpce", "aws:sourcevpcarn", "aws:sourceip", "aws:vpcsourceip", "aws:vpceaccount", "aws:vpceorgid", "aws:vpceorgpaths",
+		"aws:ec2instancesourcevpc", "aws:ec2instancesourceprivateipv4", "aws:federatedprovider", "aws:useragent", "aws:resourceorgid", "aws:resourceorgpaths",
+	}, strings.ToLower(key))
+}
+
+// unseen reports the keys that a real request may carry although we do not send them. The simulator fills some in itself.
+func unseen(key string) bool {
+	key = strings.ToLower(key)
+	return pathKey(key) || strings.HasPrefix(key, "aws:principalorg") ||
+		slices.Contains([]string{"aws:userid", "aws:username", "aws:principaltype", "aws:currenttime", "aws:epochtime", "aws:tokenissuetime"}, key)
+}
+
+// separate names every layer that denies a call. One layer's denial hides the
+// next, so the call is simulated again without each.
+func (j *Judge) separate(ctx context.Context, answer *Answer, result account.Simulated) {
+	var without []policy.Layer
+	for _, layer := range []policy.Layer{policy.SCP, policy.Boundary} {
+		denies := func(r account.Simulated) bool {
+			return layer == policy.SCP && r.BySCP || layer == policy.Boundary && r.ByBoundary
+		}
+		if !denies(result) {
+			continue
+		}
+		without = append(without, layer)
+		rest, err := j.alone(ctx, answer.Call, without...)
+		// The older simulator does not know how to leave a layer out.
+		ignored := awserr.Is(err, awserr.Invalid) || err == nil && denies(rest)
+		if layer == policy.SCP {
+			j.deniedBySCP(ctx, answer, result, ignored)
+		} else {
+			j.deniedBy(ctx, answer, layer, result)
+		}
+		if ignored {
+			return
+		} else if err != nil {
+			answer.Err = err
+			return
+		}
+		result = rest
+	}
+	if !result.Allowed {
+		j.deniedBy(ctx, answer, policy.Identity, result)
+	}
+}
+
+// Documents returns the identity's policies, and false if they cannot be read in full.
+func (j *Judge) Documents(ctx context.Context) (account.Policies, bool) {
+	if len(j.StandIn) > 0 {
+		return account.Policies{Identity: j.StandIn}, true
+	}
+	policies, err := j.Caller.Policies(ctx, j.Identity)
+	return policies, err == nil && !policies.Partial
+}
+
+// explain looks for the statement behind a denial. It returns an error if the denial turns on a key that only the user knows.
+func (j *Judge) explain(call karpenter.Call, d *Denial, levels ...[]policy.Document) (err error) {
+	for _, documents := range levels {
+		switch decision := policy.Evaluate(documents, j.request(call)); decision.Outcome {
+		case policy.ExplicitDeny, policy.ImplicitDeny:
+			if !d.Read || decision.Outcome == policy.ExplicitDeny {
+				d.Read, d.Match, d.Explicit = true, decision.By, decision.Outcome == policy.ExplicitDeny
+			}
+		case policy.Undecided:
+			if slices.ContainsFunc(decision.By.Open, func(t policy.Test) bool { return pathKey(t.Key) }) {
+				err = Undecided(decision.By)
+			}
+		case policy.Allowed:
+		}
+	}
+	if d.Read {
+		return nil
+	}
+	return err
+}
+
+func (j *Judge) deniedBy(ctx context.Context, answer *Answer, layer policy.Layer, result account.Simulated) {
+	d := Denial{Layer: layer, Explicit: result.Explicit}
+	var err error
+	policies, read := j.Documents(ctx)
+	if documents := map[policy.Layer][]policy.Document{policy.Identity: policies.Identity, policy.Boundary: policies.Boundary}[layer]; read && (layer == policy.Identity || documents != nil) {
+		err = j.explain(answer.Call, &d, documents)
+	} else if i := slices.IndexFunc(result.MissingKeys, pathKey); i >= 0 {
+		err = text.Errorf("A policy turns on %s, which cannot be known from here. Pass it with --context-key.", policy.KeyText(result.MissingKeys[i]))
+	}
+	if err != nil {
+		answer.Err = err
+		return
+	}
+	answer.Denials = append(answer.Denials, d)
+}
+
+func (j *Judge) deniedBySCP(ctx context.Context, answer *Answer, result account.Simulated, exclusionIgnored bool) {
+	d := Denial{Layer: policy.SCP, Explicit: result.Explicit}
+	corroborated := j.corroborate(ctx, answer)
+	if !result.Explicit && !corroborated && (exclusionIgnored || j.olderSimulator(ctx, answer.Call)) {
+		answer.Err = text.Errorf("IAM's simulator here is the older one, which reports a denial for any service control policy that has a condition. " +
+			"Use --probe-as-role, or ask the organization's owner.")
+		return
+	}
+	levels, _ := account.Optional(ctx, j.Caller.SCPs)
+	err := j.explain(answer.Call, &d, levels...)
+	if err == nil && !d.Read && !exclusionIgnored {
+		d.Turn, err = j.turn(ctx, answer.Call)
+	}
+	if err != nil {
+		answer.Err = err
+		return
+	}
+	answer.Denials = append(answer.Denials, d)
+}
+
+func (j *Judge) asCaller(ctx context.Context, call karpenter.Call) (err error) {
+	_, _ = account.Optional(ctx, func(ctx context.Context) (struct{}, error) {
+		err = j.Caller.Probe(ctx, call)
+		return struct{}{}, err
+	})
+	return err
+}
+
+// corroborate makes the call as the caller, and reports whether an SCP denies that too.
+func (j *Judge) corroborate(ctx context.Context, answer *Answer) bool {
+	e, failed := awserr.As(j.asCaller(ctx, answer.Call))
+	if !failed || e.Kind != awserr.Denied || e.Denial().Layer != policy.SCP {
+		return false
+	}
+	answer.Evidence = append(answer.Evidence, denialEvidence(fact.Live, fact.Caller, e))
+	return true
+}
+
+// olderSimulator reports whether the simulator gives an implicit SCP denial for a call that the caller has just made.
+func (j *Judge) olderSimulator(ctx context.Context, denied karpenter.Call) bool {
+	betrays, _ := fact.Map(append(slices.Clone(j.Canaries), denied), func(call karpenter.Call) (bool, error) {
+		result, err := j.alone(ctx, call)
+		return err == nil && result.BySCP && !result.Explicit && j.asCaller(ctx, call) == nil, nil
+	})
+	return slices.Contains(betrays, true)
+}
+
+// Turn is a change of one condition key that turns an SCP's denial.
+type Turn struct{ Key, From, To string }
+
+// variants holds the values that organizations most often insist on.
+var variants = map[string][]string{
+	karpenter.KeyTokens: {"required"}, karpenter.KeyHopLimit: {"1"}, karpenter.KeyEncrypted: {"true"}, karpenter.KeyPublicIP: {"false"},
+	karpenter.KeyVolumeType: {"gp3"}, karpenter.KeyOwner: {"amazon"}, karpenter.KeyMarket: {karpenter.OnDemand, karpenter.Spot},
+	karpenter.KeyInstanceType: {"t3.micro", "t3.medium", "m5.large"},
+}
+
+// turn simulates variants of a call that an unreadable SCP denies, and returns the first that it allows.
+func (j *Judge) turn(ctx context.Context, call karpenter.Call) (*Turn, error) {
+	const regionKey = "aws:RequestedRegion"
+	var turns []Turn
+	add := func(key string, values ...string) {
+		for _, value := range values {
+			if sent := call.Context[key]; len(sent) == 1 && sent[0] != value && !slices.Contains(turns, Turn{key, sent[0], value}) {
+				turns = append(turns, Turn{key, sent[0], value})
+			}
+		}
+	}
+	for _, key := range []string{
+		karpenter.KeyTokens, karpenter.KeyHopLimit, karpenter.KeyEncrypted, karpenter.KeyPublicIP, karpenter.KeyVolumeType, karpenter.KeyOwner, karpenter.KeyMarket, karpenter.KeyInstanceType,
+	} {
+		add(key, variants[key]...)
+	}
+	add(karpenter.KeyOwner, j.Caller.ID)
+	add(regionKey, j.Caller.Region, "us-east-1", "eu-west-1", "eu-central-1", "us-west-2")
+	allowed, err := fact.Map(turns, func(t Turn) (bool, error) {
+		varied := call
+		varied.Context = call.Context.With(policy.Context{t.Key: {t.To}})
+		result, err := j.alone(ctx, varied)
+		return err == nil && !result.BySCP, err
+	})
+	if i := slices.Index(allowed, true); i >= 0 {
+		return &turns[i], nil
+	}
+	return nil, err
+}

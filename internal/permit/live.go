@@ -1,0 +1,151 @@
+package permit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/awserr"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+func denialEvidence(method fact.Method, as string, e *awserr.Error) fact.Evidence {
+	d := e.Denial()
+	detail := text.F("%s was denied", text.Public(e.Action))
+	if d.Layer != "" {
+		detail = text.F("%s by %s", detail, LayerName(d.Layer))
+	}
+	if d.PolicyARN != "" {
+		detail = text.F("%s, %s", detail, d.PolicyARN)
+	}
+	return fact.Evidence{Method: method, As: as, Detail: detail, Region: e.Region, ErrorCode: e.Code, RequestID: e.RequestID, Encoded: d.Encoded}
+}
+
+// LayerName words a layer.
+func LayerName(layer policy.Layer) text.Public {
+	return map[policy.Layer]text.Public{
+		policy.Identity: "an identity policy", policy.Boundary: "the permissions boundary", policy.SCP: "a service control policy",
+		policy.RCP: "a resource control policy", policy.Session: "the session policy", policy.Resource: "the resource's policy", policy.VPCEndpoint: "a VPC endpoint policy",
+	}[layer]
+}
+
+// probe makes a read as the identity, and lets its answer overrule the simulator's.
+func (j *Judge) probe(ctx context.Context, answer *Answer) {
+	if j.Live == nil {
+		return
+	}
+	read := func(ctx context.Context) (struct{}, error) {
+		err := j.Live.Probe(ctx, answer.Call)
+		if !errors.Is(err, account.ErrNoProbe) {
+			j.overrule(answer, fact.Live, err)
+		}
+		return struct{}{}, nil
+	}
+	if answer.Err == nil {
+		account.Optional(ctx, read)
+	} else {
+		_, _ = read(ctx)
+	}
+}
+
+// overrule applies the outcome of a real request. An error that is no denial proves nothing.
+func (j *Judge) overrule(answer *Answer, method fact.Method, err error) {
+	e, failed := awserr.As(err)
+	if err != nil && (!failed || e.Kind != awserr.Denied) {
+		answer.Evidence = append(answer.Evidence, fact.Evidence{Method: method, As: j.As, Detail: text.F("%s was tried, and gave no verdict", text.Public(answer.Action))})
+		return
+	}
+	if answer.Err == nil && (err == nil) != (len(answer.Denials) == 0) {
+		verdict := map[bool]text.Public{true: "allowed", false: "denied"}[len(answer.Denials) == 0]
+		answer.Evidence = append(answer.Evidence, fact.Evidence{
+			Method: fact.Simulation, As: j.As, Detail: text.F("%s is %s in simulation, which the real request overrules", text.Public(answer.Action), verdict),
+		})
+	}
+	if answer.Err = nil; err == nil {
+		// A session that we assumed lacks the pod's session policy.
+		answer.Denials = slices.DeleteFunc(answer.Denials, func(d Denial) bool { return d.Layer != policy.Session })
+		answer.Evidence = append(answer.Evidence, fact.Evidence{Method: method, As: j.As, Detail: text.F("%s was authorized", text.Public(answer.Action))})
+		return
+	}
+	answer.Evidence = append(answer.Evidence, denialEvidence(method, j.As, e))
+	d := e.Denial()
+	named := slices.ContainsFunc(answer.Denials, func(known Denial) bool { return known.Layer == d.Layer })
+	if !named && (d.Layer != "" || len(answer.Denials) == 0) {
+		answer.Denials = append(answer.Denials, Denial{Layer: cmp.Or(d.Layer, policy.Identity), Explicit: d.Explicit, PolicyARN: d.PolicyARN, Live: true})
+	}
+}
+
+// Rehearse makes the three dry runs of a launch as the identity, and lets them overrule the answers that they cover.
+func (j *Judge) Rehearse(ctx context.Context, c karpenter.Controller, l karpenter.Launch, answers []Answer) {
+	if j.Live == nil || len(l.Images) == 0 || len(l.Subnets) == 0 || len(l.Groups) == 0 || len(l.Types) == 0 {
+		return
+	}
+	actions := []string{"ec2:CreateLaunchTemplate", "ec2:CreateFleet", "ec2:RunInstances"}
+	errs, _ := fact.Map(actions, func(action string) (error, error) { return j.Live.DryRun(ctx, action, c, l), nil })
+	for i, action := range actions {
+		var covered []*Answer
+		for k := range answers {
+			if covers(action, c, l, answers[k].Call) {
+				covered = append(covered, &answers[k])
+			}
+		}
+		if e, failed := awserr.As(errs[i]); failed && e.Kind == awserr.Denied {
+			covered = j.blamed(ctx, e.Denial(), covered)
+		}
+		for _, answer := range covered {
+			j.overrule(answer, fact.DryRun, errs[i])
+		}
+	}
+}
+
+// covers reports whether a dry run makes the same authorization as a call.
+func covers(action string, c karpenter.Controller, l karpenter.Launch, call karpenter.Call) bool {
+	name := strings.TrimPrefix(action, "ec2:")
+	is := func(key, value string) bool {
+		return call.Context[key] == nil || slices.Equal(call.Context[key], []string{value})
+	}
+	if call.Validation || call.By != c.Version || call.Action != action && !slices.Equal(call.Context[karpenter.KeyCreateAction], []string{name}) {
+		return false
+	}
+	switch call.ResourceType() {
+	case "fleet", "volume", "network-interface", "instance":
+		return is(karpenter.KeyInstanceType, l.Types[0]) && is(karpenter.KeyMarket, karpenter.OnDemand) && is("aws:RequestTag/"+karpenter.TagNodePool, l.PoolName)
+	case "launch-template":
+		return name == "CreateLaunchTemplate"
+	default:
+		id := call.Resource[strings.LastIndex(call.Resource, "/")+1:]
+		return name == "RunInstances" && (id == l.Images[0].ID || id == l.Subnets[0].ID || slices.Contains(karpenter.IDs(l.Groups), id))
+	}
+}
+
+// blamed picks the answers that a denied dry run speaks for. It picks none if the
+// dry run was denied for what sets it apart from a real launch: it has no template.
+func (j *Judge) blamed(ctx context.Context, d awserr.Denial, covered []*Answer) []*Answer {
+	if d.Action != "" {
+		kind := karpenter.Call{Resource: d.Resource}.ResourceType()
+		covered = slices.DeleteFunc(covered, func(a *Answer) bool {
+			return !strings.EqualFold(a.Action, d.Action) || kind != "" && a.ResourceType() != kind
+		})
+	}
+	if denied := slices.DeleteFunc(slices.Clone(covered), func(a *Answer) bool { return len(a.Denials) == 0 }); len(denied) > 0 {
+		return denied
+	}
+	for _, answer := range covered {
+		bare := answer.Call
+		bare.Context = maps.Clone(bare.Context)
+		maps.DeleteFunc(bare.Context, func(key string, _ []string) bool {
+			return key == karpenter.KeyTemplate || key == karpenter.KeyFromTemplate || key == karpenter.KeyProfile
+		})
+		if result, err := j.alone(ctx, bare); err == nil && !result.Allowed {
+			return nil
+		}
+	}
+	return covered[:min(len(covered), 1)]
+}
