@@ -95,9 +95,9 @@ func (c Controller) KeyCalls(keyARN string) []Call {
 	return calls
 }
 
-// QueueKeyCall returns what SQS asks of KMS, in the reader's name, to deliver a message.
-func (c Controller) QueueKeyCall(keyARN string) Call {
-	return c.keyCall("Decrypt", keyARN, "sqs", Loss{Degraded, noInterrupts, "getting messages from queue"}).madeFor(InputQueue)
+// QueueKeyCalls returns what SQS asks of KMS, in the reader's name, to deliver a message.
+func (c Controller) QueueKeyCalls(keyARN string) []Call {
+	return []Call{c.keyCall("Decrypt", keyARN, "sqs", Loss{Degraded, noInterrupts, "getting messages from queue"}).madeFor(InputQueue)}
 }
 
 func (c Controller) keyCall(action, keyARN, service string, loss Loss) Call {

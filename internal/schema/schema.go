@@ -21,6 +21,14 @@ type Problem struct {
 	Unknown bool
 }
 
+// Remedy returns the fix, or else the general one.
+func (p Problem) Remedy() text.Text {
+	if p.Fix.Empty() {
+		return text.F("Correct the field.")
+	}
+	return p.Fix
+}
+
 // judge collects the problems of one object.
 type judge struct {
 	install.Object

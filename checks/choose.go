@@ -1,0 +1,70 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// choice is what --only, --skip and --require select.
+type choice struct {
+	// listed holds the checks of the report, in order.
+	listed            []*check
+	skipped, required map[*check]bool
+}
+
+func (c choice) runs(k *check) bool { return slices.Contains(c.listed, k) && !c.skipped[k] }
+
+func choose(opts Options) (choice, error) {
+	var sets [3]map[*check]bool
+	for i, given := range [][]string{opts.Only, opts.Skip, opts.Require} {
+		var err error
+		if sets[i], err = matching(given); err != nil {
+			return choice{}, fmt.Errorf("%s: %w", []string{"--only", "--skip", "--require"}[i], err)
+		}
+	}
+	c, wanted := choice{skipped: sets[1], required: sets[2]}, map[*check]bool{}
+	var want func(*check)
+	want = func(k *check) {
+		wanted[k] = true
+		for _, need := range k.needs {
+			want(need)
+		}
+	}
+	for _, k := range catalog() {
+		if len(sets[0]) == 0 || sets[0][k] || c.required[k] {
+			want(k)
+		}
+	}
+	c.listed = slices.DeleteFunc(catalog(), func(k *check) bool { return !wanted[k] })
+	return c, nil
+}
+
+func matching(patterns []string) (map[*check]bool, error) {
+	found := map[*check]bool{}
+	for _, pattern := range strings.FieldsFunc(strings.Join(patterns, ","), func(r rune) bool { return r == ',' || r == ' ' }) {
+		// "node" means node.*, and not nodeclass.* too, unless no such group exists.
+		prefix := strings.TrimRight(strings.ToLower(pattern), ".*")
+		matches := slices.DeleteFunc(catalog(), func(k *check) bool { return !strings.HasPrefix(k.id+".", prefix+".") })
+		if len(matches) == 0 {
+			matches = slices.DeleteFunc(catalog(), func(k *check) bool { return !strings.HasPrefix(k.id, prefix) })
+		}
+		if len(matches) == 0 {
+			_, err := checkNamed(pattern)
+			return nil, err
+		}
+		for _, k := range matches {
+			found[k] = true
+		}
+	}
+	return found, nil
+}
+
+func didYouMean(name string, candidates []string) string {
+	if near, found := text.Nearest(name, candidates); found {
+		return fmt.Sprintf("; did you mean %s?", near)
+	}
+	return "; karp-preflight explain lists them"
+}

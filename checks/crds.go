@@ -1,0 +1,200 @@
+package checks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/install"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/kube"
+	"github.com/karp-preflight/karp-preflight/internal/schema"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
+)
+
+var (
+	crdsStale      = &code{"crds-stale", "The CRDs are older than the release, or nothing installs or upgrades them."}
+	storedVersions = &code{"stored-versions", "A CRD's storedVersions lists a version that the release drops."}
+	crdsNotOwned   = &code{"crds-not-owned", "The installed CRDs lack the metadata by which the karpenter-crd release adopts them."}
+	notMigrated    = &code{"object-not-migrated", "An object still has what conversion from v1beta1 left behind."}
+)
+
+var crdVersionsCheck = &check{
+	id: "crd.versions", title: "The CRDs suit this release",
+	explanation: "Helm installs the main chart's CRDs once and never upgrades them. This compares the CRDs of the files and of the cluster with the release, " +
+		"and looks for what stops an upgrade: storedVersions, Helm ownership and the kubelet compatibility annotation.",
+	offline: true, codes: []*code{crdsStale, storedVersions, crdsNotOwned, notMigrated}, run: checkCRDs,
+}
+
+// replacesCRDs reports whether the files bring CRDs that take the place of the installed ones.
+func (r *run) replacesCRDs() bool {
+	return r.CRDChart != nil || len(r.CRDs) > 0 || r.Chart != nil && r.Chart.CRDs == install.ReplaceCRDs
+}
+
+func crdNames(crds []*install.CRD) (names []string, words []text.Public) {
+	for _, crd := range crds {
+		names, words = append(names, crd.Name), append(words, text.Public(text.Printable(crd.Name)))
+	}
+	return names, words
+}
+
+func installCRDs(v karpenter.Version) text.Text {
+	return text.F("Install the karpenter-crd chart at %s before the controller, or apply that release's CRDs.", v)
+}
+
+func checkCRDs(ctx context.Context, c *scope) error {
+	if c.Kube == nil && !c.replacesCRDs() && (c.Chart == nil || c.Chart.Tool != install.Flux) {
+		return skip(text.F("It needs the CRDs; pass --kube, or their release with -f."))
+	}
+	v := c.Release(ctx)
+	c.checkCRDSource(ctx, v)
+	c.checkFresh(ctx, c.CRDs)
+	evidence := stated(install.Origin{}, text.F("the files bring the release's CRDs"))
+	if c.Kube != nil {
+		installed, err := c.Kube.CRDs(ctx)
+		if err != nil {
+			return err
+		} else if !c.replacesCRDs() {
+			c.checkFresh(ctx, installed)
+		}
+		if chart := c.Chart; len(installed) == 0 && !c.replacesCRDs() && chart != nil && chart.CRDs == install.SkipCRDs {
+			c.fail(ctx, finding{
+				code: crdsStale, cause: []string{"absent"}, only: firm, origin: chart.Origin, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller panics at start-up", Shows: "no matches for kind"},
+				message: text.F("The release skips the chart's CRDs, and the cluster has none."), evidence: inCluster(text.F("none of the three is installed")), fix: installCRDs(v),
+			})
+		}
+		c.checkStored(ctx, installed)
+		c.checkOwner(ctx, installed)
+		c.apart(ctx, checkMigrated)
+		evidence = inCluster(text.F("%s installed", text.Count(len(installed), "CRD")))
+	}
+	c.pass(ctx, text.F("Nothing about the CRDs stands in the way of Karpenter %s.", v), evidence)
+	return nil
+}
+
+func (c *scope) checkCRDSource(ctx context.Context, v karpenter.Version) {
+	f := finding{code: crdsStale, cause: []string{"source"}, loss: karpenter.Loss{Impact: karpenter.Degraded, Effect: "New fields are dropped or refused, and a new API version is not served"}}
+	own, err := karpenter.ParseVersion(cmp.Or(c.CRDChart, &install.Release{}).Version.Text)
+	switch {
+	case err == nil && own.Line() != cmp.Or(c.Named, v).Line():
+		f.origin, f.message, f.fix = c.CRDChart.Version.Origin, text.F("The karpenter-crd chart is at %s, and the controller at %s.", own, v), text.F("Give both the same version.")
+	case !c.replacesCRDs() && c.Chart != nil && c.Chart.Tool == install.Flux && c.Chart.CRDs == install.CreateCRDs:
+		f.origin, f.message = c.Chart.Origin, text.F("Nothing among the files will ever upgrade the CRDs.")
+		f.fix, f.snippet = text.F("Add a release of the karpenter-crd chart, or this to the HelmRelease's spec."), text.F("upgrade:\n  crds: CreateReplace")
+	default:
+		return
+	}
+	f.evidence = stated(f.origin, text.F("the release"))
+	c.warn(ctx, f)
+}
+
+func (c *scope) checkFresh(ctx context.Context, crds []*install.CRD) {
+	api := karpenter.APIVersions.At(c.Version)[0]
+	unserved := slices.DeleteFunc(slices.Clone(crds), func(crd *install.CRD) bool {
+		return slices.Contains(crd.Served, api) || !slices.Contains([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, crd.Name)
+	})
+	var missing []string
+	for _, crd := range crds {
+		lacks, _ := schema.Compare(crd, c.Version)
+		missing = append(missing, lacks...)
+	}
+	if len(unserved)+len(missing) == 0 {
+		return
+	}
+	origin := install.OriginOf(crds[0].Node)
+	f := finding{code: crdsStale, cause: []string{"schema"}, origin: origin, fix: installCRDs(c.Version), evidence: stated(origin, text.F("their versions and schemas"))}
+	f.message = text.F("The CRDs are older than Karpenter %s: they lack %s.", c.Version, text.Publics(missing))
+	f.loss = karpenter.Loss{Impact: karpenter.Degraded, Effect: "Those fields are refused, and so may be what the controller writes to an object's status"}
+	if _, names := crdNames(unserved); len(names) > 0 {
+		f.message = text.F("%s do not serve %s, which Karpenter %s needs.", names, text.Public(api), c.Version)
+		f.loss = karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller panics at start-up", Shows: "no matches for kind"}
+	}
+	c.failIf(ctx, len(unserved) > 0, f)
+}
+
+func (c *scope) checkStored(ctx context.Context, installed []*install.CRD) {
+	served := karpenter.APIVersions.At(c.Version)
+	_, names := crdNames(slices.DeleteFunc(slices.Clone(installed), func(crd *install.CRD) bool {
+		return !slices.ContainsFunc(crd.Stored, func(version string) bool { return !slices.Contains(served, version) })
+	}))
+	if len(names) > 0 {
+		c.fail(ctx, finding{
+			code: storedVersions, message: text.F("status.storedVersions of %s lists a version that Karpenter %s does not serve.", names, c.Version),
+			loss:     karpenter.Loss{Impact: karpenter.Crash, Effect: `The new CRDs are refused with "missing from spec.versions", and the upgrade stops`},
+			evidence: inCluster(text.F("the CRDs' status")), fix: text.F("Run 1.0.6 or a later 1.0, whose controller rewrites every object, until this prints only v1."),
+			snippet: text.F("kubectl get crd %s -o jsonpath='{.status.storedVersions}'", names[0]),
+		})
+	}
+}
+
+func (c *scope) checkOwner(ctx context.Context, installed []*install.CRD) {
+	r := c.CRDChart
+	// Argo CD renders charts itself, and Helm never sees the objects.
+	if r == nil || r.Tool == install.Argo {
+		return
+	}
+	_, names := crdNames(slices.DeleteFunc(slices.Clone(installed), func(crd *install.CRD) bool {
+		return crd.Labels["app.kubernetes.io/managed-by"] == "Helm" && crd.Annotations["meta.helm.sh/release-name"] == r.Name.Text &&
+			(!r.Namespace.Given || crd.Annotations["meta.helm.sh/release-namespace"] == r.Namespace.Text)
+	}))
+	if len(names) == 0 {
+		return
+	}
+	var words []text.Text
+	for _, name := range names {
+		words = append(words, text.F("%s", name))
+	}
+	all := text.Join(" ", words...)
+	c.fail(ctx, finding{
+		code: crdsNotOwned, only: firm, origin: r.Origin, evidence: inCluster(text.F("their labels and annotations")),
+		message: text.F("%s do not belong to the Helm release %s.", names, r.Name.Text), fix: text.F("Hand them over."),
+		loss: karpenter.Loss{Impact: karpenter.Crash, Effect: `Helm refuses the release with "invalid ownership metadata"`},
+		snippet: text.F("kubectl label crd --overwrite %s \\\n  app.kubernetes.io/managed-by=Helm\nkubectl annotate crd --overwrite %s \\\n  meta.helm.sh/release-name=%s meta.helm.sh/release-namespace=%s",
+			all, all, text.Shell(r.Name.Text), text.Shell(cmp.Or(r.Namespace.Text, karpenter.BundledNamespace))),
+	})
+}
+
+// checkMigrated looks for what 1.1 and later no longer put up with.
+func checkMigrated(ctx context.Context, c *scope) error {
+	if karpenter.HasWebhook.Has(c.Version) {
+		return nil
+	}
+	pools, err := c.Kube.Objects(ctx, karpenter.PoolCRD)
+	if e, ok := errors.AsType[*kube.Error](err); ok && e.Conversion() {
+		return nil // crd.webhook reports it.
+	}
+	named := func(flawed func(yamldoc.Node) bool) (names []string) {
+		for _, n := range pools {
+			if strings.HasSuffix(n.Get("apiVersion").String(), "/v1") && flawed(n) {
+				names = append(names, n.At("metadata.name").String())
+			}
+		}
+		return names
+	}
+	if names := named(func(n yamldoc.Node) bool { return n.At("metadata.annotations").Has(karpenter.KubeletAnnotation) }); len(names) > 0 {
+		loss := karpenter.Loss{Impact: karpenter.Degraded, Effect: "The kubelet settings in it are lost without a word, and nodes drift"}
+		if karpenter.RefusesOldKubelet.Has(c.Version) {
+			loss = karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller exits at start-up", Shows: "The kubelet compatibility annotation"}
+		}
+		c.fail(ctx, finding{
+			code: notMigrated, cause: []string{"kubelet"}, only: firm, resources: names, loss: loss, evidence: inCluster(text.F("the NodePools' annotations")),
+			message: text.F("The annotation %s is still on the node pool %s.", text.Public(karpenter.KubeletAnnotation), names),
+			fix:     text.F("Move its settings to spec.kubelet of the EC2NodeClass, then remove it."),
+			snippet: text.F("kubectl annotate nodepool --all %s-", text.Public(karpenter.KubeletAnnotation)),
+		})
+	}
+	if names := named(func(n yamldoc.Node) bool {
+		ref := n.At("spec.template.spec.nodeClassRef")
+		return ref.Get("group").String() == "" || ref.Get("kind").String() == ""
+	}); len(names) > 0 {
+		c.fail(ctx, finding{
+			code: notMigrated, cause: []string{"nodeClassRef"}, resources: names, evidence: inCluster(text.F("the NodePools")),
+			message: text.F("The nodeClassRef of the node pool %s lacks its group or kind.", names), loss: karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The controller passes such a pool over"},
+			fix: text.F("Set both before the upgrade, after which they are immutable."), snippet: text.F("group: karpenter.k8s.aws\nkind: EC2NodeClass"),
+		})
+	}
+	return err
+}

@@ -1,0 +1,219 @@
+package checks
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/install"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/permit"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+var (
+	ruleMissing  = &code{"event-rule-missing", "No rule sends a kind of event to the queue."}
+	ruleUnusable = &code{"event-rule-unusable", "The rule for an event is disabled, rewrites it, or does not suit a FIFO queue."}
+	queueClosed  = &code{"queue-closed-to-events", "EventBridge may not send to the queue."}
+	keyClosed    = &code{"queue-key-closed-to-events", "EventBridge may not use the queue's key."}
+)
+
+var deliveryCheck = &check{
+	id: "queue.delivery", title: "Interruption events reach the queue",
+	explanation: "Matches a sample of each event against the rules that target the queue, then asks whether the queue's policy and key let EventBridge in. " +
+		"Spot and reservation events count only if a pool or class can use them.",
+	needs: []*check{queueCheck}, codes: []*code{ruleMissing, ruleUnusable, queueClosed, keyClosed}, run: checkDelivery,
+}
+
+const eventsService = "events.amazonaws.com"
+
+var undelivered = karpenter.Loss{Impact: karpenter.Degraded, Effect: "The events never arrive, so nodes vanish without being drained; nothing is logged"}
+
+func checkDelivery(ctx context.Context, c *scope) error {
+	name, err := c.ExistingQueue(ctx)
+	if err != nil {
+		return err
+	}
+	var queue account.Queue
+	var rules []account.Rule
+	arn := c.Karpenter().QueueARN(name)
+	if err := fact.All(func() (err error) {
+		queue, err = c.AWS.Queue(ctx, name)
+		return err
+	}, func() (err error) {
+		rules, err = c.AWS.Rules(ctx, arn)
+		return err
+	}); err != nil {
+		return err
+	}
+	c.apart(ctx, func(ctx context.Context, c *scope) error { return checkEvents(ctx, c, arn, queue, rules) },
+		func(ctx context.Context, c *scope) error { return checkSenders(ctx, c, arn, queue, rules) },
+		func(ctx context.Context, c *scope) error { return checkQueueKey(ctx, c, queue) })
+	c.pass(ctx, text.F("Every event that matters reaches %s.", text.Named("queue", name)), live(text.F("it is the target of %s, and admits EventBridge", text.Count(len(rules), "rule"))))
+	return nil
+}
+
+// matters reports whether the install can meet an event.
+func (r *run) matters(ctx context.Context, e karpenter.Event) (bool, error) {
+	switch {
+	case !e.Span.Has(r.Version):
+		return false, nil
+	case e.ReservedOnly:
+		return slices.ContainsFunc(r.Classes, func(class *install.Class) bool { return r.Karpenter().UsesReservations(&class.NodeClass) }), nil
+	case e.SpotOnly:
+		pools, err := r.NodePools(ctx)
+		return len(r.Pools) == 0 || len(spotPools(pools)) > 0, err
+	default:
+		return true, nil
+	}
+}
+
+func checkEvents(ctx context.Context, c *scope, arn string, queue account.Queue, rules []account.Rule) error {
+	var missing []karpenter.Event
+	for _, e := range karpenter.Events {
+		matched, err := fact.Map(rules, func(rule account.Rule) (bool, error) { return c.AWS.Matches(ctx, rule, e) })
+		if err != nil {
+			return err
+		}
+		var matching []account.Rule
+		for i, rule := range rules {
+			if matched[i] {
+				matching = append(matching, rule)
+			}
+		}
+		if slices.ContainsFunc(matching, func(rule account.Rule) bool { return flaw(rule, arn, queue) == "" }) {
+			continue
+		}
+		if matters, err := c.matters(ctx, e); err != nil {
+			return err
+		} else if matters && len(matching) > 0 {
+			c.failIf(ctx, !e.Advisory, unusableRule(matching[0], flaw(matching[0], arn, queue), e))
+		} else if matters {
+			missing = append(missing, e)
+		}
+	}
+	if len(missing) > 0 {
+		c.failIf(ctx, slices.ContainsFunc(missing, func(e karpenter.Event) bool { return !e.Advisory }), missingRules(arn, missing, len(rules)))
+	}
+	return nil
+}
+
+func flaw(rule account.Rule, arn string, queue account.Queue) text.Public {
+	switch {
+	case !rule.Enabled:
+		return "is disabled"
+	case rule.Rewrites:
+		return "rewrites the event, which Karpenter then cannot parse"
+	case strings.HasSuffix(arn, ".fifo") && (rule.MessageGroup == "" || !queue.Deduplicates):
+		return "targets a FIFO queue without a message group ID and content-based deduplication"
+	default:
+		return ""
+	}
+}
+
+// eventInputs returns the assumptions on which the need for some events rests.
+func eventInputs(events ...karpenter.Event) []string {
+	if slices.ContainsFunc(events, func(e karpenter.Event) bool { return !e.SpotOnly }) {
+		return []string{karpenter.InputQueue}
+	}
+	return []string{karpenter.InputQueue, karpenter.InputNodePool}
+}
+
+func unusableRule(rule account.Rule, flaw text.Public, e karpenter.Event) finding {
+	f := finding{
+		code: ruleUnusable, cause: []string{rule.Name}, resources: []string{rule.ARN}, loss: undelivered, only: eventInputs(e),
+		message:  text.F(`The rule %s, which matches "%s", %s.`, text.Named("rule", rule.Name), e.DetailType, flaw),
+		evidence: live(text.F("events:DescribeRule and events:ListTargetsByRule")), fix: text.F("Send the matched event unchanged, to a standard queue."),
+	}
+	if !rule.Enabled {
+		f.fix, f.snippet = text.F("Enable it."), text.F("aws events enable-rule --name %s", text.Shell(rule.Name))
+	}
+	return f
+}
+
+func missingRules(arn string, missing []karpenter.Event, rules int) finding {
+	var sources, kinds []string
+	var quoted []text.Text
+	for _, e := range missing {
+		sources, kinds, quoted = append(sources, string(e.Source)), append(kinds, string(e.DetailType)), append(quoted, text.F(`"%s"`, e.DetailType))
+	}
+	pattern := text.Public(`{"source":["` + strings.Join(distinct(sources), `","`) + "\"],\n  \"detail-type\":[\"" + strings.Join(kinds, "\",\n    \"") + `"]}`)
+	name := text.Shell(arn[strings.LastIndex(arn, ":")+1:] + "-events")
+	return finding{
+		code: ruleMissing, cause: kinds, resources: []string{arn}, loss: undelivered, only: eventInputs(missing...),
+		message:  text.F("No rule sends %s to the queue.", quoted),
+		evidence: live(text.F("it is the target of %s on the default bus, and none matches", text.Count(rules, "rule"))), fix: text.F("Add a rule."),
+		snippet: text.F("aws events put-rule --name %s --event-pattern \\\n  '%s'\naws events put-targets --rule %s \\\n  --targets Id=karpenter,Arn=%s", name, pattern, name, text.Shell(arn)),
+	}
+}
+
+func asEventBridge(c *scope, action, resource, ruleARN string) policy.Request {
+	keys := policy.Context{"aws:SourceAccount": {c.Account}, "aws:SecureTransport": {"true"}, "aws:PrincipalIsAWSService": {"true"}}
+	if ruleARN != "" {
+		keys["aws:SourceArn"] = []string{ruleARN}
+	}
+	return policy.Request{Action: action, Resource: resource, As: policy.Principals{"Service": {eventsService}}, Context: keys, Unseen: func(key string) bool {
+		return slices.Contains([]string{"aws:sourcearn", "aws:sourceorgid", "aws:sourceorgpaths", "kms:viaservice"}, strings.ToLower(key))
+	}}
+}
+
+func checkSenders(ctx context.Context, c *scope, arn string, queue account.Queue, rules []account.Rule) error {
+	for _, rule := range rules {
+		if rule.TargetRole != "" {
+			j := c.judgeFor(account.Identity{ARN: rule.TargetRole, Name: path.Base(rule.TargetRole)}, "")
+			c.recordFaults(ctx, queueClosed, j, j.Ask(ctx, []karpenter.Call{c.Karpenter().SendToQueue(arn, undelivered)}))
+			continue
+		}
+		if d := policy.Evaluate(queue.Policy, asEventBridge(c, "sqs:SendMessage", arn, rule.ARN)); d.Outcome == policy.Undecided {
+			return permit.Undecided(d.By)
+		} else if d.Outcome != policy.Allowed {
+			c.fail(ctx, finding{
+				code: queueClosed, resources: []string{arn, rule.ARN}, loss: undelivered, deniedBy: policy.Resource, actions: []string{"sqs:SendMessage"},
+				message:  text.F("The queue's policy does not let %s send to it.", text.Public(eventsService)),
+				evidence: inPolicy(text.F("evaluated for the rule %s", text.Named("rule", rule.Name))), fix: text.F("Add this to the queue's policy, and lift any Deny that covers it."),
+				snippet: policy.Snippet(policy.Statement{
+					Effect: policy.Allow, Principal: policy.Principals{"Service": {eventsService}}, Action: policy.List{"sqs:SendMessage"}, Resource: policy.List{arn},
+				}),
+			})
+		}
+	}
+	return nil
+}
+
+func checkQueueKey(ctx context.Context, c *scope, queue account.Queue) (err error) {
+	f := finding{
+		code: keyClosed, resources: []string{queue.KMSKey}, loss: undelivered, evidence: live(text.F("the queue's KmsMasterKeyId is %s", queue.KMSKey)),
+		message: text.F("The queue is encrypted with the AWS managed key alias/aws/sqs, which EventBridge cannot use."),
+		fix:     text.F("Use SQS-managed encryption (SqsManagedSseEnabled), or a key of your own that admits EventBridge."),
+	}
+	key := account.Key{Managed: true}
+	if queue.KMSKey == "" {
+		return nil
+	} else if !strings.Contains(queue.KMSKey, managedAlias) {
+		if key, err = c.AWS.Key(ctx, queue.KMSKey); err != nil {
+			return err
+		}
+	}
+	if key.Managed {
+		c.fail(ctx, f)
+		return nil
+	}
+	documents, err := c.AWS.KeyPolicy(ctx, key.ARN)
+	actions := []string{"kms:Decrypt", "kms:GenerateDataKey"}
+	for _, action := range actions {
+		if d := policy.Evaluate(documents, asEventBridge(c, action, key.ARN, "")); err != nil || d.Outcome == policy.Allowed {
+			continue
+		} else if d.Outcome == policy.Undecided {
+			return permit.Undecided(d.By)
+		}
+		f.actions, f.deniedBy, f.message = []string{action}, policy.Resource, text.F("The policy of the queue's key does not let %s use it.", text.Public(eventsService))
+		f.fix = text.F("Add this to the key's policy.")
+		f.snippet = policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: policy.Principals{"Service": {eventsService}}, Action: actions, Resource: policy.List{"*"}})
+		c.fail(ctx, f)
+	}
+	return err
+}

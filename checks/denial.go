@@ -1,0 +1,238 @@
+package checks
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/install"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/permit"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// This file words a denied call: what, by which layer and statement, and how to mend it.
+
+// fieldOf says which field of a class sets a condition key.
+var fieldOf = map[string]text.Public{
+	karpenter.KeyTokens: "metadataOptions.httpTokens", karpenter.KeyHopLimit: "metadataOptions.httpPutResponseHopLimit",
+	karpenter.KeyEncrypted: "blockDeviceMappings[].ebs.encrypted", karpenter.KeyVolumeType: "blockDeviceMappings[].ebs.volumeType",
+	karpenter.KeyPublicIP: "associatePublicIPAddress", karpenter.KeyOwner: "amiSelectorTerms",
+}
+
+const regionKey = "aws:RequestedRegion"
+
+func (c *scope) denial(denied *code, j *permit.Judge, fault permit.Fault) finding {
+	first := fault.Answers[0]
+	f := finding{code: denied, loss: first.Loss, deniedBy: fault.Layer, only: restsOn(fault)}
+	var grants []policy.Statement
+	for _, a := range fault.Answers {
+		f.actions, f.evidence, grants = append(f.actions, a.Action), append(f.evidence, a.Evidence...), append(grants, a.Grant)
+		if a.Resource != "*" {
+			f.resources = append(f.resources, a.Resource)
+		}
+	}
+	f.actions = distinct(f.actions)
+	f.cause = append([]string{j.As, fault.Cause}, f.actions...)
+	f.message = text.Join(" ", headline(j, fault, f.actions), reason(fault), c.occasion(first))
+	if !fault.Live {
+		f.evidence = append([]fact.Evidence{simulated(j, fault)}, f.evidence...)
+	}
+	f.fix, f.snippet = remedy(j, fault, f.actions, policy.Snippet(policy.Merge(grants)...))
+	if i := slices.IndexFunc(c.Classes, func(class *install.Class) bool { return class.Name == first.Class }); i >= 0 && classField(fault.Key()) != "" {
+		field, _, _ := strings.Cut(string(classField(fault.Key())), "[")
+		f.origin = c.Classes[i].Object.Origin(append([]string{"spec"}, strings.Split(field, ".")...)...)
+	}
+	return f
+}
+
+// restsOn returns the inputs for which some other value would remove the whole fault.
+func restsOn(fault permit.Fault) []string {
+	var common []string
+	for i, a := range fault.Answers {
+		inputs := slices.Clone(a.MadeFor)
+		if !fault.Blanket {
+			inputs = append(inputs, a.ShapedBy...)
+		}
+		if i == 0 {
+			common = slices.Clone(inputs)
+		}
+		common = slices.DeleteFunc(common, func(input string) bool { return !slices.Contains(inputs, input) })
+	}
+	return distinctOrEmpty(common)
+}
+
+func targets(fault permit.Fault) text.Text {
+	var resources, kinds []string
+	for _, a := range fault.Answers {
+		if a.Resource != "*" {
+			resources, kinds = append(resources, a.Resource), append(kinds, a.ResourceType())
+		}
+	}
+	switch resources = distinct(resources); {
+	case len(resources) == 0:
+		return text.F("in %s", text.Public(fault.Answers[0].Context[regionKey][0]))
+	case len(resources) == 1 && !strings.Contains(resources[0], ":ec2:") && !strings.Contains(resources[0], ":instance-profile/"):
+		return text.F("on %s", resources[0])
+	default:
+		return text.F("on %s", text.Publics(distinct(kinds)))
+	}
+}
+
+func headline(j *permit.Judge, fault permit.Fault, actions []string) text.Text {
+	what := text.F("%s %s", text.Publics(actions), targets(fault))
+	switch {
+	case fault.Layer == policy.Identity && !fault.Explicit:
+		return text.F("%s has no policy that allows %s.", who(j), what)
+	case j.As == fact.NodeRole:
+		return text.F("%s is denied %s by %s.", who(j), what, permit.LayerName(fault.Layer))
+	default:
+		return text.F("%s denies %s.", permit.LayerName(fault.Layer), what).Capital()
+	}
+}
+
+func sent(a permit.Answer, key string) text.Text {
+	values, has := a.Context.Get(key)
+	if !has {
+		return text.F("the request has no such key")
+	}
+	var quoted []text.Text
+	for _, v := range values {
+		quoted = append(quoted, keyValue(key, v))
+	}
+	return text.F("the request has %s", quoted)
+}
+
+func keyValue(key, value string) text.Text {
+	if slices.Contains([]string{karpenter.KeyInstanceType, karpenter.KeyVolumeType, "ec2:RootDeviceType", "ec2:ImageType", "ec2:Tenancy", "ec2:VolumeIops"}, key) {
+		return text.F(`"%s"`, text.Public(text.Printable(value)))
+	}
+	return text.Quote(value)
+}
+
+// reason names the statement, the condition or the variant behind a denial, as far as it is known.
+func reason(fault permit.Fault) text.Text {
+	m := fault.Match
+	culprit, conditional := fault.Culprit()
+	// The statement was matched against one of the calls, and not always the first.
+	a := fault.Answers[max(0, slices.IndexFunc(fault.Answers, func(a permit.Answer) bool {
+		return slices.ContainsFunc(a.Denials, func(d permit.Denial) bool { return d.Match == m })
+	}))]
+	switch {
+	case fault.Turn != nil:
+		t := fault.Turn
+		return text.F("With %s at %s instead of %s it would be allowed.", text.Public(t.Key), keyValue(t.Key, t.To), keyValue(t.Key, t.From))
+	case fault.PolicyARN != "":
+		return text.F("AWS names the policy %s.", fault.PolicyARN)
+	case m == nil && fault.Read && fault.Layer != policy.Identity:
+		return text.F("None of its statements allows that.")
+	case m == nil:
+		return text.Text{}
+	}
+	statement := text.F("Statement %s of %s", m.Label(), text.Named("policy", m.Policy))
+	switch {
+	case fault.Explicit && conditional:
+		return text.F("%s denies it when %s, and %s.", statement, culprit.Text(), sent(a, culprit.Key))
+	case fault.Explicit:
+		return text.F("%s denies it.", statement)
+	case conditional:
+		return text.F("%s would allow it if %s, but %s.", statement, culprit.Text(), sent(a, culprit.Key))
+	case m.OtherResource && len(m.Statement.Resource) <= 2:
+		return text.F("%s allows it only on %s.", statement, []string(m.Statement.Resource))
+	default:
+		return text.Text{}
+	}
+}
+
+// occasion says when the call is made, where that is not plain.
+func (c *scope) occasion(a permit.Answer) text.Text {
+	switch {
+	case a.By != c.Version:
+		return text.F("This stops Karpenter %s, which runs until the upgrade is done.", a.By)
+	case a.Validation:
+		return text.F("Only the controller's own dry run is denied: it sends an empty karpenter.sh/nodepool tag, and is always on-demand.")
+	case a.Purpose != "":
+		return text.F("Karpenter calls it %s.", a.Purpose)
+	default:
+		return text.Text{}
+	}
+}
+
+func simulated(j *permit.Judge, fault permit.Fault) fact.Evidence {
+	a := fault.Answers[0]
+	decision := map[bool]text.Public{true: "an explicit", false: "an implicit"}[fault.Explicit]
+	detail := text.F("%s deny for %s", decision, text.Public(a.Action))
+	if a.Resource != "*" {
+		detail = text.F("%s on %s", detail, a.Resource)
+	}
+	// Whoever owns a policy that we cannot read needs the whole request to find the statement.
+	if !fault.Read {
+		var pairs []text.Text
+		for _, key := range slices.Sorted(maps.Keys(a.Context)) {
+			if len(a.Context[key]) == 1 && key != "ec2:Region" && !strings.HasPrefix(key, "ec2:ResourceTag/") && !strings.HasPrefix(key, "iam:ResourceTag/") {
+				pairs = append(pairs, text.F("%s=%s", policy.KeyText(key), keyValue(key, a.Context[key][0])))
+			}
+		}
+		detail = text.F("%s, with %s", detail, text.Join(", ", pairs...))
+	}
+	method := fact.Simulation
+	if fault.Layer == policy.Session || fault.Layer == policy.Resource {
+		method = fact.Policy
+	}
+	return fact.Evidence{Method: method, As: j.As, Detail: detail, Region: a.Context[regionKey][0]}
+}
+
+func classField(key string) text.Public {
+	if tag, isTag := strings.CutPrefix(key, "aws:RequestTag/"); isTag && !karpenter.RestrictedTag(karpenter.Newest, false, tag) && tag != karpenter.TagManagedBy {
+		return "tags"
+	}
+	return fieldOf[key]
+}
+
+// ownWayOut says what the user can change in the install itself, if anything.
+func ownWayOut(fault permit.Fault) text.Text {
+	key, first := fault.Key(), fault.Answers[0]
+	switch field := classField(key); {
+	case first.Validation:
+		return text.F("From 1.6.2, settings.disableDryRun=true turns that dry run off.")
+	case field == "tags":
+		return text.F("Set the tag %s in spec.tags of the EC2NodeClass.", strings.TrimPrefix(key, "aws:RequestTag/"))
+	case field != "" && fault.Turn != nil && key != karpenter.KeyOwner:
+		return text.F("Set spec.%s to %s in the EC2NodeClass.", field, text.Public(fault.Turn.To))
+	case field != "":
+		return text.F("Change spec.%s in the EC2NodeClass.", field)
+	case key == karpenter.KeyInstanceType || key == karpenter.KeyMarket:
+		return text.F("Change the NodePool's requirements to what the policy allows.")
+	case first.Purpose == karpenter.ForEndpoint && len(fault.Answers) == 1:
+		return text.F("Set settings.clusterEndpoint (CLUSTER_ENDPOINT), so that the call is not made.")
+	default:
+		return text.Text{}
+	}
+}
+
+func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements text.Text) (fix, snippet text.Text) {
+	layer := permit.LayerName(fault.Layer)
+	switch {
+	case fault.Layer == policy.SCP || fault.Layer == policy.RCP:
+		fix = text.F("No change to the role can lift this. Send this to whoever owns the organization.")
+		snippet = text.Join("\n", text.F("Please exempt Karpenter, which runs our cluster's nodes, from the"), text.F("%s that denies this:", text.Public(strings.TrimPrefix(string(layer), "a "))),
+			text.F("  Principal: %s", cmp.Or(j.Identity.ARN, "*")), text.F("  Actions:   %s", text.Public(strings.Join(actions, ", "))),
+			text.F("  Region:    %s", text.Public(fault.Answers[0].Context[regionKey][0])))
+	case fault.Explicit:
+		fix = text.F("Exempt Karpenter from the Deny statement in %s; no Allow can overrule it.", layer)
+	case fault.Layer == policy.Identity:
+		fix, snippet = text.F("Add this to one of its policies."), statements
+	case fault.Layer == policy.Resource || fault.Layer == policy.VPCEndpoint:
+		fix = text.F("Add this to %s.", layer)
+		snippet = policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: policy.Principals{"AWS": {j.Identity.ARN}}, Action: actions, Resource: policy.List{"*"}})
+	default:
+		fix, snippet = text.F("Add this to %s.", layer), statements
+	}
+	if own := ownWayOut(fault); !own.Empty() {
+		fix = text.F("%s Or else: %s", own, fix)
+	}
+	return fix, snippet
+}

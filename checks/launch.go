@@ -1,0 +1,226 @@
+package checks
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/install"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/permit"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+var (
+	launchDenied = &code{"launch-denied", "The principal may not make one of the calls from a node's launch to its termination."}
+	typesDenied  = &code{"instance-types-denied", "A policy denies some of the instance types that a pool allows."}
+)
+
+var launchCheck = &check{
+	id: "iam.launch", title: "Karpenter may launch and remove nodes",
+	explanation: "Simulates launch templates, fleets, instances, tagging and termination on the resolved subnets, groups and images, with the tags and " +
+		"settings of each class. Karpenter's own dry run is judged apart, and so is the running release in an upgrade.",
+	needs: []*check{principalCheck, poolClassCheck}, codes: []*code{launchDenied, typesDenied}, run: checkLaunch,
+}
+
+const (
+	// maxRehearsals keeps RunInstances dry runs few: a running controller shares their rate limit.
+	maxRehearsals = 2
+	// maxSweep is how many instance types are tried one by one, once a policy is known to tell them apart.
+	maxSweep = 64
+)
+
+// launch is what a pool launches through a class. pool is nil for a class that none uses.
+type launch struct {
+	karpenter.Launch
+	class *install.Class
+	pool  *install.Pool
+}
+
+// launches returns the distinct launches of the install.
+func (c *scope) launches(ctx context.Context) ([]launch, error) {
+	pools, err := c.NodePools(ctx)
+	if err != nil {
+		return nil, err
+	}
+	classes, err := c.NodeClasses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all, kept []launch
+	used := map[*install.Class]bool{}
+	for _, pool := range pools {
+		if class, err := c.ClassOf(ctx, pool); c.note(ctx, err) {
+			all, used[class] = append(all, launch{class: class, pool: pool}), true
+		}
+	}
+	for _, class := range classes {
+		if !used[class] {
+			all = append(all, launch{class: class})
+		}
+	}
+	fact.Start(ctx, c.namesMatter)
+	all, err = fact.Map(all, func(l launch) (_ launch, err error) {
+		l.Launch, err = c.Launch(ctx, l.class, l.pool)
+		return l, err
+	})
+	// What can be judged without the part that could not be read is still worth reporting.
+	c.note(ctx, err)
+	ownNames, err := c.namesMatter(ctx)
+	seen := map[string]bool{}
+	for _, l := range all {
+		if !ownNames {
+			l.ClassName, l.PoolName = all[0].ClassName, all[0].PoolName
+		}
+		if key := l.Key(); !seen[key] {
+			seen[key], kept = true, append(kept, l)
+		}
+	}
+	return kept, err
+}
+
+func launchCalls(controllers []karpenter.Controller, l karpenter.Launch) []karpenter.Call {
+	var calls []karpenter.Call
+	for _, k := range controllers {
+		calls = append(calls, k.LaunchCalls(l)...)
+		if karpenter.Validates.Has(k.Version) && !k.DisableDryRun {
+			dryRun := l
+			dryRun.Validation, dryRun.Types = true, l.Types[:min(len(l.Types), 1)]
+			calls = append(calls, k.LaunchCalls(dryRun)...)
+		}
+		calls = append(calls, controllers[0].BackfillCalls(k, l)...)
+	}
+	return calls
+}
+
+func checkLaunch(ctx context.Context, c *scope) error {
+	j, err := c.judge(ctx)
+	if err != nil {
+		return err
+	}
+	fact.Start(ctx, func(ctx context.Context) (bool, error) { return c.testsTypes(ctx, j), nil })
+	launches, err := c.launches(ctx)
+	if err != nil {
+		return err
+	}
+	// A denial that turns on a stand-in for what could not be read would be a guess.
+	guessed := c.faulty()
+	controllers := c.Controllers(ctx)
+	perLaunch, err := fact.Map(launches, func(l launch) ([]permit.Answer, error) { return j.Ask(ctx, launchCalls(controllers, l.Launch)), nil })
+	var answers []permit.Answer
+	for i, l := range launches {
+		if i < maxRehearsals {
+			j.Rehearse(ctx, controllers[0], l.Launch, perLaunch[i])
+		}
+		if guessed || len(l.Types) == 0 {
+			perLaunch[i] = withoutGuesses(perLaunch[i], guessed)
+		}
+		answers = append(answers, c.sortOutTypes(ctx, j, l, perLaunch[i])...)
+	}
+	c.note(ctx, err)
+	c.record(ctx, launchDenied, j, answers)
+	return nil
+}
+
+// withoutGuesses drops the denials that a stand-in may have caused: for the instance type or, if unread, for anything.
+func withoutGuesses(answers []permit.Answer, unread bool) []permit.Answer {
+	for i := range answers {
+		answers[i].Denials = slices.DeleteFunc(answers[i].Denials, func(d permit.Denial) bool {
+			return d.Key() == karpenter.KeyInstanceType || unread && (!d.Read || strings.HasPrefix(d.Key(), "ec2:"))
+		})
+	}
+	return answers
+}
+
+func instanceType(a permit.Answer) string {
+	return strings.Join(a.Context[karpenter.KeyInstanceType], "")
+}
+
+// sortOutTypes reports a policy that denies only some of a pool's instance types, and returns the answers that this leaves unexplained.
+func (c *scope) sortOutTypes(ctx context.Context, j *permit.Judge, l launch, answers []permit.Answer) []permit.Answer {
+	// The calls on an instance differ only in its type, and in its market after the first.
+	var typed []permit.Answer
+	for _, a := range answers {
+		if instanceType(a) != "" && !a.Validation && a.By == c.Version && (len(typed) == 0 || slices.Equal(a.Context[karpenter.KeyMarket], typed[0].Context[karpenter.KeyMarket])) {
+			typed = append(typed, a)
+		}
+	}
+	i := slices.IndexFunc(typed, func(a permit.Answer) bool {
+		return slices.ContainsFunc(a.Denials, func(d permit.Denial) bool { return d.Key() == karpenter.KeyInstanceType }) ||
+			len(a.Denials) > 0 && slices.ContainsFunc(typed, func(b permit.Answer) bool { return b.Action == a.Action && b.Allowed() })
+	})
+	if i < 0 && len(typed) > 0 && typed[0].Allowed() && c.testsTypes(ctx, j) {
+		i = 0
+	}
+	if i < 0 || len(l.Types) == 0 {
+		return answers
+	}
+	offers, _ := c.Offers(ctx, l.pool)
+	swept := j.Ask(ctx, withTypes(typed[i].Call, sweep(l.Types, offers)))
+	faults := permit.Faults(swept, c.Version)
+	if len(faults) == 0 || !slices.ContainsFunc(swept, func(a permit.Answer) bool { return len(a.Denials) == 0 }) {
+		return append(answers, swept...)
+	}
+	c.warn(ctx, c.deniedTypes(j, l, faults[0], swept, len(offers)))
+	for _, s := range swept {
+		c.note(ctx, s.Err)
+		for k := range answers {
+			if instanceType(s) == instanceType(answers[k]) && len(s.Denials) > 0 {
+				answers[k].Denials = nil
+			}
+		}
+	}
+	return answers
+}
+
+// testsTypes reports whether a policy that can be read tells instance types apart.
+func (c *scope) testsTypes(ctx context.Context, j *permit.Judge) bool {
+	fact.Start(ctx, c.AWS.SCPs)
+	policies, _ := j.Documents(ctx)
+	scps, _ := account.Optional(ctx, c.AWS.SCPs)
+	return slices.ContainsFunc(slices.Concat(policies.Identity, policies.Boundary, slices.Concat(scps...)), func(d policy.Document) bool {
+		return strings.Contains(d.String(), karpenter.KeyInstanceType)
+	})
+}
+
+// sweep returns the sampled types, then the rest of a small pool or one type of each family.
+func sweep(sampled []string, offers []karpenter.Offer) []string {
+	names, families := slices.Clone(sampled), map[string]bool{}
+	for _, offer := range offers {
+		if (len(offers) <= maxSweep || !families[offer.Family()]) && len(names) < maxSweep && !slices.Contains(names, offer.Name) {
+			names, families[offer.Family()] = append(names, offer.Name), true
+		}
+	}
+	return names
+}
+
+func withTypes(call karpenter.Call, names []string) []karpenter.Call {
+	var calls []karpenter.Call
+	for _, name := range names {
+		call.Context = call.Context.With(policy.Context{karpenter.KeyInstanceType: {name}})
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+func (c *scope) deniedTypes(j *permit.Judge, l launch, fault permit.Fault, swept []permit.Answer, offered int) finding {
+	var denied, allowed []string
+	for _, a := range swept {
+		if a.Allowed() {
+			allowed = append(allowed, instanceType(a))
+		} else if len(a.Denials) > 0 {
+			denied = append(denied, instanceType(a))
+		}
+	}
+	f := c.denial(typesDenied, j, fault)
+	f.cause, f.resources, f.only, f.origin = []string{string(fault.Layer), l.pool.Name}, nil, nil, requirementsOrigin(l.pool)
+	f.message = text.F("%s denies %s for %s, which %s allows. Of its %d types %d were tried, and %d denied.",
+		permit.LayerName(fault.Layer), text.Publics(f.actions), text.Publics(distinct(denied)), poolText(l.pool), offered, len(swept), len(denied)).Capital()
+	f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "A launch fails when it picks such a type, and so may the controller's own dry run", Shows: "UnauthorizedOperation"}
+	f.fix = text.F("Narrow the pool to the types that are allowed, such as these, or have the policy changed.")
+	f.snippet = text.F("- key: %s\n  operator: In\n  values: [%s]", text.Public(karpenter.LabelInstanceType), text.Public(text.Printable(strings.Join(distinct(allowed), ", "))))
+	return f
+}

@@ -1,0 +1,117 @@
+package checks
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/install"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/schema"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+var (
+	apiUnserved     = &code{"api-not-served", "This release's CRDs do not serve the manifest's kind or API version."}
+	manifestInvalid = &code{"manifest-invalid", "The API server will reject a field of the manifest."}
+)
+
+var schemaCheck = &check{
+	id: "manifest.schema", title: "The API server will accept the manifests",
+	explanation: "With the release's CRDs among the files or in the cluster, this runs the API server's own schema, defaulting and CEL libraries. " +
+		"Without them it makes a lighter check of fields, types and the rules most often broken, and says so.",
+	offline: true, codes: []*code{apiUnserved, manifestInvalid}, run: checkManifests,
+}
+
+var rejected = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The API server rejects the object, so Karpenter never sees it"}
+
+func checkManifests(ctx context.Context, c *scope) error {
+	each(ctx, c, c.Manifests, func(o install.Object) text.Text {
+		if karpenter.Fields(o.Kind) == nil {
+			return text.F("%s %s", o.Kind, o.Name)
+		}
+		return text.F("%s %s", text.Public(o.Kind), o.Name)
+	}, checkManifest)
+	return skip(text.F("No EC2NodeClass or NodePool is among the files."))
+}
+
+// crdFor returns the target release's CRD of a kind, if the files or the cluster have it.
+func (r *run) crdFor(ctx context.Context, kind string) *install.CRD {
+	if i := slices.IndexFunc(r.CRDs, func(crd *install.CRD) bool { return crd.Kind == kind }); i >= 0 {
+		return r.CRDs[i]
+	} else if r.Kube == nil || !r.From.IsZero() {
+		return nil
+	}
+	installed, _ := r.Kube.CRDs(ctx)
+	for _, crd := range installed {
+		if missing, extra := schema.Compare(crd, r.Version); crd.Kind == kind && len(missing)+len(extra) == 0 && sameVersions(crd.Served, karpenter.APIVersions.At(r.Version)) {
+			return crd
+		}
+	}
+	return nil
+}
+
+func sameVersions(a, b []string) bool { return slices.Equal(distinct(a), distinct(b)) }
+
+func checkManifest(ctx context.Context, c *scope, o install.Object) error {
+	crd := c.crdFor(ctx, o.Kind)
+	if !c.checkAPI(ctx, o, crd) {
+		return nil
+	}
+	problems, how := []schema.Problem(nil), text.F("the lighter check; pass the release's CRDs with -f for the API server's own")
+	if crd != nil {
+		server, err := fact.Get(ctx, c.Cache, o.Kind+o.Version, func(context.Context) (*schema.Server, error) { return schema.NewServer(crd, o.Version) })
+		if err == nil {
+			problems, err = server.Judge(ctx, o, c.Version)
+		}
+		if how = text.F("the CRD's schema and rules, as the API server runs them"); err != nil {
+			return err
+		}
+	} else if karpenter.Fields(o.Kind) == nil {
+		return skip(text.F("Only its CRD can judge this kind; pass that with -f."))
+	} else {
+		problems = schema.Light(o, c.Version)
+	}
+	for _, p := range problems {
+		origin := install.OriginOf(p.At)
+		// A release newer than our tables may well have the field.
+		c.failIf(ctx, crd != nil || !p.Unknown || c.Named.Compare(karpenter.Newest) <= 0, finding{
+			code: manifestInvalid, cause: []string{o.File, o.Kind, o.Name, p.Field.String()}, resources: []string{o.Name}, origin: origin, loss: rejected,
+			message: text.F("In %s, %s.", c.subject, text.Join(" ", p.Field, p.Says)), evidence: stated(origin, how), fix: p.Remedy(),
+		})
+	}
+	c.pass(ctx, text.F("%s is valid.", c.subject), stated(install.Origin{}, how))
+	return nil
+}
+
+var alphaKinds = map[string]text.Public{"Provisioner": "NodePool", "AWSNodeTemplate": "EC2NodeClass", "Machine": "NodeClaim"}
+
+// checkAPI reports whether the object's kind and version are served.
+func (c *scope) checkAPI(ctx context.Context, o install.Object, crd *install.CRD) bool {
+	served, group := karpenter.APIVersions.At(c.Version), map[string]string{install.KindClass: "karpenter.k8s.aws", install.KindPool: "karpenter.sh"}[o.Kind]
+	if crd != nil {
+		served, group = crd.Served, crd.Group
+	}
+	f := finding{
+		code: apiUnserved, cause: []string{o.File, o.Kind, o.Name}, resources: []string{o.Name}, origin: o.Origin("apiVersion"),
+		loss: karpenter.Loss{Impact: karpenter.NoNodes, Effect: `kubectl fails with "no matches for kind"`}, evidence: stated(install.Origin{}, text.F("the release serves %s", text.Publics(served))),
+	}
+	switch successor := alphaKinds[o.Kind]; {
+	case successor != "" && !karpenter.ReadsOldSettings.Has(c.Version):
+		f.message, f.fix = text.F("%s is of an alpha kind, which ended with 0.32.", c.subject), text.F("Rewrite it as a %s; Karpenter's v1beta1 migration guide has a converter.", successor)
+	case group == "" || o.Group == group && slices.Contains(served, o.Version):
+		return true
+	default:
+		version := text.F("%s", o.Get("apiVersion").String())
+		if o.Group == group && (o.Version == "v1" || o.Version == "v1beta1") {
+			version = text.F("%s/%s", text.Public(group), text.Public(o.Version))
+			c.Release(ctx)
+		}
+		f.message = text.F("%s has the API version %s, which the CRDs of Karpenter %s do not serve.", c.subject, version, c.Version)
+		f.fix = text.F("Convert it. Between v1beta1 and v1 fields moved too, as Karpenter's v1 migration guide lists.")
+		f.snippet = text.F("apiVersion: %s/%s", text.Public(text.Printable(group)), text.Public(text.Printable(cmp.Or(served...))))
+	}
+	c.fail(ctx, f)
+	return false
+}

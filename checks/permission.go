@@ -1,0 +1,111 @@
+package checks
+
+import (
+	"context"
+	"slices"
+
+	"github.com/karp-preflight/karp-preflight/awsenv"
+	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/permit"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// judgeFor returns a judge of an identity by simulation alone.
+func (r *run) judgeFor(id account.Identity, as string) *permit.Judge {
+	k := r.Karpenter()
+	k.HasEndpoint, k.IsolatedVPC = false, false
+	return &permit.Judge{Caller: r.AWS, Identity: id, As: as, Keys: r.keys, Canaries: slices.Concat(k.Reads(nil)[:1], k.ClusterReads(nil)[:1], k.PricingCalls())}
+}
+
+// judge returns the judge of Karpenter's own calls.
+func (r *run) judge(ctx context.Context) (*permit.Judge, error) {
+	return fact.Get(ctx, r.Cache, "judge", func(ctx context.Context) (*permit.Judge, error) {
+		actor, err := r.Actor(ctx)
+		if err != nil {
+			return nil, err
+		} else if actor.ARN == "" && len(r.PolicyFiles) == 0 {
+			return nil, skip(text.F("No role is given; pass --role."))
+		}
+		j := r.judgeFor(actor.Identity, fact.Principal)
+		j.StandIn, j.Session, j.SessionTags = r.PolicyFiles, actor.Session, actor.SessionTags
+		// identity.principal reports a role that cannot be assumed, and the rest goes on by simulation.
+		j.Live, _ = r.asPrincipal(ctx)
+		return j, nil
+	})
+}
+
+// asPrincipal returns the account as Karpenter sees it, or nil if the run has no such credentials.
+func (r *run) asPrincipal(ctx context.Context) (*account.Account, error) {
+	return fact.Get(ctx, r.Cache, "as principal", func(ctx context.Context) (*account.Account, error) {
+		actor, err := r.Actor(ctx)
+		switch {
+		case err != nil || actor.ARN == "":
+			return nil, err
+		case r.IsCaller(actor.Identity):
+			return r.AWS, nil
+		case !r.opts.ProbeAsRole:
+			return nil, nil
+		case actor.User:
+			return nil, text.Errorf("sts:AssumeRole works only on a role. Run with the user's own keys and --role caller instead of --probe-as-role.")
+		}
+		env, err := r.AWS.Env.Derive(ctx, awsenv.Options{AssumeRole: actor.ARN})
+		if err != nil {
+			return nil, err
+		}
+		return account.New(ctx, env), nil
+	})
+}
+
+// permit judges Karpenter's calls, and records the faults or the pass.
+func (c *scope) permit(ctx context.Context, denied *code, calls []karpenter.Call) error {
+	j, err := c.judge(ctx)
+	if err == nil {
+		c.record(ctx, denied, j, j.Ask(ctx, calls))
+	}
+	return err
+}
+
+// record words answers as findings. evidence is added to a pass.
+func (c *scope) record(ctx context.Context, denied *code, j *permit.Judge, answers []permit.Answer, evidence ...fact.Evidence) {
+	if c.recordFaults(ctx, denied, j, answers); len(answers) == 0 {
+		return
+	}
+	var actions, inputs []string
+	for _, a := range answers {
+		actions, inputs, evidence = append(actions, a.Action), append(append(inputs, a.MadeFor...), a.ShapedBy...), append(evidence, a.Evidence...)
+	}
+	actions = distinct(actions)
+	if slices.ContainsFunc(answers, func(a permit.Answer) bool { return len(a.Evidence) == 0 }) {
+		evidence = append(evidence, fact.Evidence{
+			Method: fact.Simulation, As: j.As, Region: answers[0].Context[regionKey][0],
+			Detail: text.F("%s allowed, with the resources and condition keys of the real requests", text.Count(len(answers), "call")),
+		})
+	}
+	c.passing(ctx, finding{message: text.F("%s may call %s.", who(j), text.Publics(actions)), actions: actions, evidence: evidence, only: distinctOrEmpty(inputs)})
+}
+
+func (c *scope) recordFaults(ctx context.Context, denied *code, j *permit.Judge, answers []permit.Answer) {
+	for _, fault := range permit.Faults(answers, c.Version) {
+		c.fail(ctx, c.denial(denied, j, fault))
+	}
+	for _, a := range answers {
+		c.note(ctx, a.Err)
+	}
+}
+
+func distinctOrEmpty(values []string) []string { return append([]string{}, distinct(values)...) }
+
+func who(j *permit.Judge) text.Text {
+	switch {
+	case len(j.StandIn) > 0:
+		return text.F("A role with these policies")
+	case j.Identity.User:
+		return text.F("The user %s", text.Named("user", j.Identity.Name))
+	case j.As == fact.NodeRole:
+		return text.F("The node role %s", text.Named("role", j.Identity.Name))
+	default:
+		return text.F("The role %s", text.Named("role", j.Identity.Name))
+	}
+}

@@ -1,0 +1,133 @@
+package checks
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/install"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/permit"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/resolve"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+const agentAddon = "eks-pod-identity-agent"
+
+func checkPodIdentity(ctx context.Context, c *scope, role account.Identity, cluster account.Cluster, pod resolve.Pod, association *account.Association) error {
+	if association == nil || !strings.EqualFold(path.Base(association.Role), role.Name) {
+		f := finding{
+			code: associationMissing, only: firm, resources: []string{role.ARN}, origin: c.ServiceAccount.Origin, loss: karpenter.NoCredentials.At(c.Version),
+			message:  text.F("No Pod Identity association gives %s to the service account %s.", role.Name, pod.Text()),
+			evidence: live(text.F("eks:ListPodIdentityAssociations has none for it")), fix: text.F("Create one."),
+			snippet: text.F("aws eks create-pod-identity-association --cluster-name %s \\\n  --namespace %s --service-account %s \\\n  --role-arn %s",
+				text.Shell(c.Cluster.Text), text.Shell(pod.Namespace), text.Shell(pod.ServiceAccount), text.Shell(role.ARN)),
+		}
+		if others, _ := account.Optional(ctx, c.RoleAssociations); association != nil {
+			f.evidence, f.fix = live(text.F("its association has the role %s", association.Role)), text.F("Change the association's role, or pass that role as --role.")
+			f.snippet = text.F("aws eks update-pod-identity-association --cluster-name %s \\\n  --association-id %s --role-arn %s",
+				text.Shell(c.Cluster.Text), text.Shell(association.ID), text.Shell(role.ARN))
+		} else if len(others) > 0 {
+			f.message = text.F("%s It is associated with %s/%s.", f.message, others[0].Namespace, others[0].ServiceAccount)
+		}
+		c.fail(ctx, f)
+	}
+	c.apart(ctx, func(ctx context.Context, c *scope) error {
+		return checkAgentTrust(ctx, c, role, pod, association != nil && association.Untagged)
+	}, func(ctx context.Context, c *scope) error {
+		return checkAgent(ctx, c, cluster, pod)
+	})
+	c.pass(ctx, text.F("Pod Identity gives the role to %s.", pod.Text()), live(text.F("the association and the agent exist, and the role trusts %s", text.Public(resolve.PodIdentityService))))
+	return nil
+}
+
+func checkAgentTrust(ctx context.Context, c *scope, role account.Identity, pod resolve.Pod, untagged bool) error {
+	request := policy.Request{As: policy.Principals{"Service": {resolve.PodIdentityService}}, Unseen: sessionKey, Context: policy.Context{
+		"aws:SourceAccount": {c.Account}, "aws:SourceArn": {c.Karpenter().ClusterARN()},
+	}.With(c.keys)}
+	actions := []string{"sts:AssumeRole"}
+	if !untagged {
+		actions = append(actions, "sts:TagSession")
+		request.Context = request.Context.With(policy.Context{
+			"aws:RequestTag/eks-cluster-name": {c.Cluster.Text}, "aws:RequestTag/eks-cluster-arn": {c.Karpenter().ClusterARN()},
+			"aws:RequestTag/kubernetes-namespace": {pod.Namespace}, "aws:RequestTag/kubernetes-service-account": {pod.ServiceAccount},
+		})
+	}
+	var refused []string
+	for _, request.Action = range actions {
+		if d := policy.Evaluate([]policy.Document{role.Trust}, request); d.Outcome == policy.Undecided {
+			return permit.Undecided(d.By)
+		} else if d.Outcome != policy.Allowed {
+			refused = append(refused, request.Action)
+		}
+	}
+	if len(refused) > 0 {
+		c.fail(ctx, finding{
+			code: trustMismatch, cause: refused, only: firm, actions: refused, resources: []string{role.ARN}, loss: karpenter.NoCredentials.At(c.Version),
+			message:  text.F("The trust policy of %s does not allow Pod Identity to call %s.", role.Name, text.Publics(refused)),
+			evidence: inPolicy(text.F("evaluated for %s and %s", text.Public(resolve.PodIdentityService), pod.Text())), fix: text.F("Add this to the role's trust policy."),
+			snippet: policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: request.As, Action: actions}),
+		})
+	}
+	return nil
+}
+
+// podSpec returns the controller's pod, or the chart's default one.
+func (r *run) podSpec() install.Pod {
+	if controller := r.Controller(); controller != nil {
+		return controller.Pod
+	}
+	return install.DefaultPod(r.Version)
+}
+
+// fargateFor returns the name of the profile that sends a pod to Fargate, if one does.
+func fargateFor(profiles []account.FargateProfile, namespace string, labels map[string]string) string {
+	if i := slices.IndexFunc(profiles, func(p account.FargateProfile) bool { return p.Selects(namespace, labels) }); i >= 0 {
+		return profiles[i].Name
+	}
+	return ""
+}
+
+func checkAgent(ctx context.Context, c *scope, cluster account.Cluster, pod resolve.Pod) error {
+	profiles, err := c.AWS.FargateProfiles(ctx, c.Cluster.Text)
+	if err != nil {
+		return err
+	} else if name := fargateFor(profiles, pod.Namespace, c.podSpec().Labels); name != "" {
+		c.fail(ctx, finding{
+			code: onFargate, cause: []string{name}, resources: []string{name}, loss: karpenter.NoCredentials.At(c.Version),
+			message:  text.F("The Fargate profile %s selects the controller's pod, and Pod Identity does not work on Fargate.", name),
+			evidence: live(text.F("its selectors match the namespace %s", pod.Namespace)), fix: text.F("Use IRSA for this role, or run the controller on a node group."),
+		})
+		return nil
+	}
+	addons, err := c.AWS.Addons(ctx, c.Cluster.Text)
+	found := cluster.AutoMode || slices.Contains(addons, agentAddon)
+	if err == nil && !found && c.Kube != nil {
+		found, err = c.Kube.RunsPodIdentityAgent(ctx)
+	}
+	if err == nil && !found {
+		c.warn(ctx, finding{
+			code: agentMissing, only: firm, loss: karpenter.NoCredentials.At(c.Version), evidence: live(text.F("eks:ListAddons does not list it")),
+			message: text.F("The cluster has no add-on %s. Unless the agent was installed another way, the pod gets no credentials.", text.Public(agentAddon)),
+			fix:     text.F("Install the add-on."), snippet: text.F("aws eks create-addon --cluster-name %s --addon-name %s", text.Shell(c.Cluster.Text), text.Public(agentAddon)),
+		})
+	}
+	return err
+}
+
+// checkChain judges the step from the pod's role to the one that Karpenter acts as, if that is another.
+func checkChain(ctx context.Context, c *scope, role account.Identity) error {
+	actor, err := c.Actor(ctx)
+	if err != nil || actor.ARN == role.ARN {
+		return err
+	}
+	j := c.judgeFor(role, fact.Principal)
+	answers := j.Ask(ctx, []karpenter.Call{c.Karpenter().AssumeRole(actor.ARN)})
+	j.Weigh(answers, []policy.Document{actor.Trust}, true)
+	c.recordFaults(ctx, chainDenied, j, answers)
+	return nil
+}

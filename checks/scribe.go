@@ -1,0 +1,79 @@
+package checks
+
+import (
+	"slices"
+
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+	"github.com/karp-preflight/karp-preflight/report"
+)
+
+// scribe writes texts out, and keeps the private values of all that it wrote.
+type scribe struct {
+	kinds map[string]string
+	order []string
+}
+
+func (s *scribe) write(t text.Text) string {
+	for _, v := range t.Private() {
+		kind, known := s.kinds[v.Text]
+		if !known {
+			s.order = append(s.order, v.Text)
+		}
+		if !known || kind == "name" {
+			s.kinds[v.Text] = v.Kind
+		}
+	}
+	return t.String()
+}
+
+func (s *scribe) private(kind, value string) string { return s.write(text.Named(kind, value)) }
+
+func (s *scribe) privates(values []string) []string {
+	var all []string
+	for _, value := range values {
+		all = append(all, s.private("", value))
+	}
+	return all
+}
+
+func (s *scribe) sensitive() []report.Sensitive {
+	var all []report.Sensitive
+	for _, value := range s.order {
+		all = append(all, report.Sensitive{Kind: s.kinds[value], Value: value})
+	}
+	return all
+}
+
+func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
+
+func (s *scribe) finding(k *check, f finding) report.Finding {
+	if f.others = slices.CompactFunc(f.others, func(a, b text.Text) bool { return a.String() == b.String() }); len(f.others) > 0 {
+		f.message = text.F("%s The same holds for %s.", f.message, f.others)
+	}
+	written := report.Finding{
+		ID: f.id(k), Code: f.code.name, Status: f.status, Impact: report.Impact(f.loss.Impact), DeniedBy: string(f.deniedBy), RestsOn: f.restsOn,
+		Actions: distinct(f.actions), Resources: s.privates(distinct(f.resources)), Message: s.write(f.message),
+	}
+	if f.loss.Effect != "" {
+		written.Symptom = s.write(f.loss.Symptom())
+	}
+	if f.origin.File != "" {
+		written.Source = &report.Source{File: s.private("file", f.origin.File), Line: f.origin.Line}
+	}
+	if !f.fix.Empty() {
+		written.Fix = &report.Fix{Summary: s.write(f.fix), Snippet: s.write(f.snippet)}
+	}
+	for _, e := range f.evidence {
+		if evidence := s.evidence(e); !slices.Contains(written.Evidence, evidence) {
+			written.Evidence = append(written.Evidence, evidence)
+		}
+	}
+	return written
+}
+
+func (s *scribe) evidence(e fact.Evidence) report.Evidence {
+	return report.Evidence{
+		Method: string(e.Method), As: e.As, Detail: s.write(e.Detail), Region: e.Region, ErrorCode: e.ErrorCode, RequestID: e.RequestID, EncodedMessage: e.Encoded,
+	}
+}

@@ -1,0 +1,145 @@
+package checks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/mail"
+	"regexp"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/karp-preflight/karp-preflight/internal/install"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/resolve"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+var (
+	familyMismatch = &code{"family-mismatch", "The image or the platform needs another amiFamily."}
+	userDataWrong  = &code{"user-data-wrong", "The user data is not in the format that the family or the image reads."}
+	userDataLarge  = &code{"user-data-too-large", "The user data is over EC2's limit."}
+	taintMissing   = &code{"startup-taint-missing", "Custom user data does not register the node with karpenter.sh/unregistered."}
+)
+
+var userDataCheck = &check{
+	id: "node.user-data", title: "Image, family and user data fit together",
+	explanation: "Parses the user data as its family will (TOML, MIME or Ignition), and compares the family with each published image. User data is never printed.",
+	needs:       []*check{imagesCheck}, offline: true, codes: []*code{familyMismatch, userDataWrong, userDataLarge, taintMissing}, run: checkUserData,
+}
+
+const userDataLimit = 16 << 10
+
+func checkUserData(ctx context.Context, c *scope) error {
+	each(ctx, c, c.Classes, classText, checkClassData)
+	if len(c.Classes) == 0 {
+		c.note(ctx, c.Unread)
+	}
+	return skip(text.F("No EC2NodeClass is given; pass one with -f."))
+}
+
+func checkClassData(ctx context.Context, c *scope, class *install.Class) error {
+	platform, err := c.Platform(ctx)
+	c.note(ctx, err)
+	family := class.Family()
+	mismatch := finding{code: familyMismatch, cause: []string{class.Name}, origin: class.Object.Origin("spec", "amiFamily"), loss: karpenter.NeverJoins}
+	if platform == resolve.OpenShift && family != karpenter.Custom {
+		mismatch.message = text.F("%s has a family that writes user data for EKS, which OpenShift's nodes cannot read.", c.subject).Capital()
+		mismatch.evidence, mismatch.fix, mismatch.snippet = stated(mismatch.origin, text.F("its amiFamily")), text.F("Use Custom, with the workers' Ignition user data."), text.F("amiFamily: Custom")
+		c.fail(ctx, mismatch)
+		return nil
+	}
+	c.checkFormat(ctx, class, platform == resolve.OpenShift)
+	if c.AWS != nil && family != karpenter.Custom {
+		images, err := c.Images(ctx, class)
+		c.note(ctx, err)
+		for _, image := range images.Found {
+			if needs := image.NeedsFamily(); !strings.HasPrefix(family, needs) {
+				mismatch.message = text.F("%s has the family %s, and its image %s needs %s.", c.subject, text.Public(text.Printable(family)), image.ID, text.Public(needs)).Capital()
+				mismatch.resources, mismatch.evidence = []string{image.ID}, live(text.F("the image's name is %s", image.Name))
+				mismatch.fix, mismatch.snippet = text.F("Change the family, or select another image."), text.F("amiFamily: %s", text.Public(needs))
+				c.fail(ctx, mismatch)
+			}
+		}
+	}
+	c.pass(ctx, text.F("The user data of %s suits its family.", c.subject), stated(mismatch.origin, text.F("it has %d bytes", len(class.UserData))))
+	return nil
+}
+
+func (c *scope) checkFormat(ctx context.Context, class *install.Class, openShift bool) {
+	data, family, origin := class.UserData, class.Family(), class.Object.Origin("spec", "userData")
+	f := finding{code: userDataWrong, cause: []string{class.Name}, origin: origin, loss: karpenter.NeverJoins, evidence: stated(origin, text.F("spec.userData has %d bytes", len(data)))}
+	unparsed := karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Karpenter cannot merge it with its own, so no node launches"}
+	var settings struct{}
+	switch {
+	case len(data) > userDataLimit:
+		f.code, f.loss = userDataLarge, karpenter.Loss{Impact: karpenter.NoNodes, Effect: "No launch template can be made", Shows: "User data is limited to 16384 bytes"}
+		f.message, f.fix = text.F("The user data of %s is over %d bytes.", c.subject, userDataLimit), text.F("Move most of it into the image, or have a short script fetch it.")
+	case openShift && !isIgnition(data):
+		f.message, f.fix = text.F("The user data of %s is not Ignition JSON, the only kind that RHCOS reads.", c.subject), text.F("Use the workers' own, which this prints.")
+		f.snippet = text.F("oc -n openshift-machine-api extract secret/worker-user-data \\\n  --keys userData --to -")
+	case family == karpenter.Custom:
+		c.checkCustom(ctx, class, f)
+		return
+	case isIgnition(data):
+		f.message, f.fix = text.F("The user data of %s is Ignition, and its family wraps it in something else.", c.subject), text.F("Set amiFamily: Custom.")
+	case family == karpenter.Bottlerocket && toml.Unmarshal([]byte(data), &settings) != nil:
+		f.message, f.loss = text.F("The user data of %s is not TOML, which is all that Bottlerocket takes.", c.subject), unparsed
+		f.fix = text.F("Write it as Bottlerocket settings. A script has to go into a bootstrap container.")
+	case family != karpenter.Bottlerocket && mimeHeader.MatchString(data) && !isArchive(data):
+		f.message, f.loss = text.F("The user data of %s starts as a MIME archive, and is not a whole one.", c.subject), unparsed
+		f.fix = text.F("Check that the boundary in the header is the one between the parts, and that the last ends with two dashes.")
+	default:
+		return
+	}
+	c.fail(ctx, f)
+}
+
+// checkCustom only warns: a custom image may well configure itself.
+func (c *scope) checkCustom(ctx context.Context, class *install.Class, f finding) {
+	switch data := class.UserData; {
+	case strings.TrimSpace(data) == "":
+		f.message = text.F("%s is Custom and has no user data, so nothing tells its nodes how to join, unless the image does.", c.subject).Capital()
+		f.fix = text.F("Add the user data that joins a node, or name the image's family in amiFamily.")
+	case karpenter.V1.Has(c.Version) && !strings.Contains(data, "unregistered") && !strings.Contains(data, "nodeup"):
+		f.code, f.message = taintMissing, text.F("The user data of %s does not mention the taint karpenter.sh/unregistered.", c.subject)
+		f.fix = text.F("Have the kubelet register with karpenter.sh/unregistered:NoExecute. If the image or the fetched configuration does that, waive this.")
+		f.loss = karpenter.Loss{Impact: karpenter.Degraded, Effect: "Pods can land on a node before Karpenter has labelled and tainted it"}
+		if karpenter.NeedsStartupTaint.Has(c.Version) {
+			f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "This release refuses to register such a node", Shows: "missing required startup taint"}
+		}
+	default:
+		return
+	}
+	c.warn(ctx, f)
+}
+
+func isIgnition(data string) bool {
+	var config struct{ Ignition struct{ Version string } }
+	return json.Unmarshal([]byte(data), &config) == nil && config.Ignition.Version != ""
+}
+
+var mimeHeader = regexp.MustCompile(`^\s*(?:MIME-Version|Content-Type):`)
+
+func isArchive(data string) bool {
+	message, err := mail.ReadMessage(strings.NewReader(strings.TrimSpace(data)))
+	if err != nil {
+		return false
+	}
+	kind, parameters, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
+	if err != nil || !strings.HasPrefix(kind, "multipart/") {
+		return false
+	}
+	for parts, count := multipart.NewReader(message.Body, parameters["boundary"]), 0; ; count++ {
+		part, err := parts.NextPart()
+		if err != nil {
+			return errors.Is(err, io.EOF) && count > 0
+		} else if _, err := io.Copy(io.Discard, part); err != nil {
+			return false
+		}
+	}
+}
