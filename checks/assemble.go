@@ -24,6 +24,9 @@ func (r *run) report(ctx context.Context, chosen choice, w *waivers, outcomes ma
 		SchemaVersion: report.SchemaVersion, Tool: report.Tool{Name: build.Name, Version: build.Version()},
 		GeneratedAt: r.Now.UTC().Truncate(time.Second), Target: r.describeTarget(ctx, s.scribe), Next: r.next(),
 	}
+	for _, file := range r.Sources {
+		out.Files = append(out.Files, s.private("file", file))
+	}
 	var statuses []report.Status
 	for _, k := range chosen.listed {
 		out.Checks = append(out.Checks, s.result(k))

@@ -13,7 +13,11 @@ import (
 type fault struct {
 	Check Check
 	Finding
+	// Also names the other checks that are unknown for the same reason.
+	Also []string
 }
+
+func (f fault) checks() string { return strings.Join(append([]string{f.Check.ID}, f.Also...), ", ") }
 
 // faults lists failures in the order in which Karpenter would hit them, then
 // unknowns, warnings and what was waived.
@@ -21,8 +25,11 @@ func (r *Report) faults() []fault {
 	var all []fault
 	for _, c := range r.Checks {
 		for _, f := range c.Findings {
-			if f.Status.open() || f.Status == Waived {
-				all = append(all, fault{c, f})
+			same := slices.IndexFunc(all, func(o fault) bool { return f.Status == Unknown && o.Status == Unknown && o.Message == f.Message })
+			if same >= 0 && all[same].Check.ID != c.ID {
+				all[same].Also = append(all[same].Also, c.ID)
+			} else if same < 0 && (f.Status.open() || f.Status == Waived) {
+				all = append(all, fault{Check: c, Finding: f})
 			}
 		}
 	}

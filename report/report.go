@@ -55,6 +55,8 @@ type Report struct {
 	GeneratedAt   time.Time `json:"generatedAt"`
 	Redacted      bool      `json:"redacted,omitempty"`
 	Target        Target    `json:"target"`
+	// Files names the input files that held something of Karpenter.
+	Files []string `json:"files,omitempty"`
 	// Notes are remarks on the run as a whole.
 	Notes   []string     `json:"notes,omitempty"`
 	Assumed []Assumption `json:"assumed,omitempty"`

@@ -67,7 +67,8 @@ func (t *terminal) report(r *Report, verbose bool) {
 }
 
 func (t *terminal) fault(f fault, verbose bool) {
-	t.line(join("  ", t.paint(f.Status.style(), f.Status.label()), t.paint(bold, f.Check.ID), t.paint(faint, f.Impact.phrase())))
+	label := f.Status.label()
+	t.hang(0, len(label)+2, f.Status.style(), label, bold, join(": ", f.checks(), f.Impact.phrase()))
 	t.paragraph(2, bold, f.Message)
 	for _, row := range f.details() {
 		t.hang(2, 11, faint, row.Label, plain, row.Value)

@@ -14,12 +14,16 @@ type Format string
 
 // The formats.
 const (
-	Text Format = "text"
-	JSON Format = "json"
+	Text     Format = "text"
+	JSON     Format = "json"
+	Markdown Format = "markdown"
+	HTML     Format = "html"
+	JUnit    Format = "junit"
+	SARIF    Format = "sarif"
 )
 
 // Formats lists the formats that Write knows.
-func Formats() []Format { return []Format{Text, JSON} }
+func Formats() []Format { return []Format{Text, JSON, Markdown, HTML, JUnit, SARIF} }
 
 // Options say how to write a report.
 type Options struct {
@@ -38,6 +42,14 @@ func Write(w io.Writer, d Document, opts Options) error {
 		out = writeText(d, opts)
 	case JSON:
 		out, err = writeJSON(d)
+	case Markdown:
+		out = writeMarkdown(d)
+	case HTML:
+		out, err = writeHTML(d)
+	case JUnit:
+		out, err = writeJUnit(d)
+	case SARIF:
+		out, err = writeJSON(sarifOf(d))
 	default:
 		err = fmt.Errorf("there is no format %q", opts.Format)
 	}

@@ -17,6 +17,7 @@ import (
 type Files struct {
 	contents
 	inputs          Inputs
+	sources         []string
 	chart, crdChart *Release
 	// What is needed only until all files are read.
 	values     []valuesFile
@@ -61,6 +62,8 @@ func Read(in Inputs) (*Files, error) {
 	for _, file := range in.Files {
 		if argument := cmp.Or(file.Folder, file.Name); !yields[argument] {
 			return nil, fmt.Errorf("%s: it holds nothing of Karpenter: no EC2NodeClass, NodePool, Helm values, release, rendered chart or CRD", argument)
+		} else if yields[file.Name] {
+			f.sources = append(f.sources, file.Name)
 		}
 	}
 	return f, nil

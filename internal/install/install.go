@@ -115,6 +115,8 @@ type Install struct {
 	// Chart is the main chart's release and CRDChart that of karpenter-crd. Either may be nil.
 	Chart, CRDChart *Release
 
+	// Sources names the files that held something of Karpenter.
+	Sources []string
 	// Manifests holds every Karpenter object of the files, of whatever kind and version.
 	Manifests []Object
 	// Classes and Pools hold those of the files, then the cluster's others.
@@ -173,7 +175,7 @@ func (f *Files) Describe(live *Live) (*Install, error) {
 			there.addObject(n)
 		}
 	}
-	i := &Install{Chart: f.chart, CRDChart: f.crdChart, Manifests: f.manifests, CRDs: f.crds, Rules: f.rules, Running: there.workload()}
+	i := &Install{Sources: f.sources, Chart: f.chart, CRDChart: f.crdChart, Manifests: f.manifests, CRDs: f.crds, Rules: f.rules, Running: there.workload()}
 	rendered := f.workload()
 	if err := i.setVersions(f.inputs, rendered); err != nil {
 		return nil, err

@@ -1,0 +1,193 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"path/filepath"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/urfave/cli/v2"
+
+	"github.com/karp-preflight/karp-preflight/checks"
+	"github.com/karp-preflight/karp-preflight/internal/build"
+	"github.com/karp-preflight/karp-preflight/internal/fleet"
+	"github.com/karp-preflight/karp-preflight/internal/input"
+	"github.com/karp-preflight/karp-preflight/internal/sample"
+	"github.com/karp-preflight/karp-preflight/report"
+)
+
+// lineWriter makes a logger, which is safe for concurrent use, into a writer.
+type lineWriter struct{ *log.Logger }
+
+func (w lineWriter) Write(line []byte) (int, error) { return len(line), w.Output(1, string(line)) }
+
+// start reads the flags that every run has, and refuses bad ones before any work is done.
+func (p *program) start(c *cli.Context) (fleet.Target, output, error) {
+	t, err := p.target(c)
+	if err != nil {
+		return t, output{}, err
+	}
+	p.runner.Load = func(_ context.Context, names []string) ([]checks.File, error) { return input.Files(names, p.stdin) }
+	if c.Bool("verbose") {
+		p.runner.Log = lineWriter{log.New(p.stderr, "", 0)}
+	}
+	out, err := p.output(c, slices.Concat(t.FileNames, t.PolicyNames, []string{t.WaiverName}, c.Args().Slice()))
+	return t, out, err
+}
+
+func (p *program) check(c *cli.Context) error {
+	if c.Bool("version") {
+		_, err := fmt.Fprintln(p.stdout, build.Name, build.Version())
+		return err
+	} else if c.NumFlags() == 0 && p.getenv("CLUSTER_NAME") == "" {
+		return errors.New("pass --cluster NAME --role ARN, or try: karp-preflight demo; --help lists the rest")
+	}
+	t, out, err := p.start(c)
+	if err != nil {
+		return err
+	}
+	var wipe func()
+	t.Getenv = p.getenv
+	t.Progress, wipe = p.progress("checks", c.Bool("verbose") || t.Offline)
+	r, err := p.runner.Check(c.Context, t)
+	if wipe(); err != nil {
+		return err
+	}
+	p.exit = out.exitCode(r)
+	return out.write(r)
+}
+
+func (p *program) demo(c *cli.Context) error {
+	t, out, err := p.start(c)
+	if err != nil {
+		return err
+	}
+	world, opts := sample.Demo()
+	p.runner.Config = func(context.Context, string) (aws.Config, error) { return world.Config(), nil }
+	ctx, cancel := context.WithTimeout(c.Context, cmp.Or(t.Timeout, fleet.DefaultTimeout))
+	defer cancel()
+	env, chosen, err := p.runner.Prepare(ctx, t)
+	if err != nil {
+		return err
+	}
+	chosen.KarpenterVersion = opts.Version
+	for _, file := range opts.Files {
+		chosen.Files = append(chosen.Files, checks.File(file))
+	}
+	r, err := checks.Run(ctx, env, chosen)
+	if err != nil {
+		return err
+	}
+	r.Notes = append(r.Notes, "This is a built-in sample account. No request left this machine.")
+	return out.write(r)
+}
+
+func (p *program) fleet(c *cli.Context) error {
+	base, out, err := p.start(c)
+	if err != nil {
+		return err
+	} else if c.Int("parallel") < 1 {
+		return errors.New("--parallel must be 1 or more")
+	}
+	file, err := input.File(c.Args().First(), p.stdin)
+	if err != nil {
+		return err
+	}
+	targets, err := fleet.Parse(file.Name, file.Content, base)
+	if err != nil {
+		return err
+	}
+	// A path in the file is relative to the file, and one on the command line is not.
+	given := slices.Concat(base.FileNames, base.PolicyNames, []string{base.WaiverName, base.Kubeconfig})
+	place := func(name string) string {
+		if filepath.IsAbs(name) || name == "" || slices.Contains(given, name) {
+			return name
+		}
+		return filepath.Join(filepath.Dir(c.Args().First()), name)
+	}
+	for i := range targets {
+		targets[i].Relocate(place)
+	}
+	show, wipe := p.progress("targets", c.Bool("verbose"))
+	result := p.runner.CheckAll(c.Context, targets, c.Int("parallel"), show)
+	wipe()
+	p.exit = out.exitCode(result)
+	return out.write(result)
+}
+
+func (p *program) policy(c *cli.Context) error {
+	t, out, err := p.start(c)
+	if err != nil {
+		return err
+	} else if c.IsSet("output") && out.format != report.JSON || len(out.files) > 0 || out.redact {
+		return errors.New("a policy is printed as JSON on standard output, and takes no other --output, --report-file or --redact")
+	}
+	documents := checks.CheckerPolicy()
+	if !c.Bool("checker") {
+		ctx, cancel := context.WithTimeout(c.Context, cmp.Or(t.Timeout, fleet.DefaultTimeout))
+		defer cancel()
+		t.Getenv = p.getenv
+		env, opts, err := p.runner.Prepare(ctx, t)
+		if opts.Region = cmp.Or(opts.Region, p.getenv("AWS_REGION")); err == nil {
+			documents, err = checks.Policy(ctx, env, opts)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	encoder := json.NewEncoder(p.stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(documents)
+}
+
+func (p *program) readReport(name string) (report.Document, error) {
+	file, err := input.File(name, p.stdin)
+	if err != nil {
+		return nil, err
+	}
+	d, err := report.Read(bytes.NewReader(file.Content))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name, err)
+	}
+	return d, nil
+}
+
+func (p *program) render(c *cli.Context) error {
+	out, err := p.output(c, c.Args().Slice())
+	if err != nil {
+		return err
+	}
+	d, err := p.readReport(c.Args().First())
+	if err != nil {
+		return err
+	}
+	return out.write(d)
+}
+
+func (p *program) diff(c *cli.Context) error {
+	out, err := p.output(c, nil)
+	before, beforeErr := p.readReport(c.Args().Get(0))
+	after, afterErr := p.readReport(c.Args().Get(1))
+	if err := cmp.Or(err, beforeErr, afterErr); err != nil {
+		return err
+	}
+	changes, err := report.Diff(before, after)
+	if err != nil {
+		return err
+	} else if len(changes.Broke) > 0 {
+		p.exit = exitFailed
+	}
+	return changes.Write(p.stdout, report.Options{Format: out.format, Color: out.color})
+}
+
+func writeString(w io.Writer, s string) error {
+	_, err := io.WriteString(w, s)
+	return err
+}

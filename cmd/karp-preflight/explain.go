@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/karp-preflight/karp-preflight/checks"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+func (p *program) explain(c *cli.Context) error {
+	catalog, asked := checks.Catalog(), c.Args().First()
+	if format := c.String("output"); format == "markdown" && asked == "" {
+		return writeString(p.stdout, reference(catalog))
+	} else if format != "" && format != "text" {
+		return fmt.Errorf("explain prints text, or the whole reference with --output markdown")
+	}
+	var b strings.Builder
+	var names []string
+	for _, info := range catalog {
+		names = append(names, info.ID)
+		for _, code := range info.Codes {
+			names = append(names, code.Code)
+		}
+		if asked == "" {
+			fmt.Fprintf(&b, "%-26s %s\n", info.ID, info.Title)
+		} else if strings.HasPrefix(info.ID+".", asked+".") || slices.ContainsFunc(info.Codes, func(code checks.Code) bool { return code.Code == asked }) {
+			describe(&b, info)
+		}
+	}
+	if meaning := map[string]string{"verified": "The check passed.", "not-verified": "Something that matters could not be found out. The finding says what."}[asked]; meaning != "" {
+		b.WriteString(meaning + "\n")
+	}
+	if near, found := text.Nearest(asked, names); b.Len() == 0 && found {
+		return fmt.Errorf("there is no check or finding code %q; did you mean %s?", asked, near)
+	} else if b.Len() == 0 {
+		return fmt.Errorf("there is no check or finding code %q; karp-preflight explain lists the checks", asked)
+	}
+	return writeString(p.stdout, b.String())
+}
+
+func describe(b *strings.Builder, info checks.Info) {
+	fmt.Fprintf(b, "%s: %s\n\n", info.ID, info.Title)
+	paragraph(b, "  ", info.Explanation+" "+conditions(info, ""))
+	b.WriteString("\n")
+	for _, code := range info.Codes {
+		fmt.Fprintf(b, "  %s\n", code.Code)
+		paragraph(b, "      ", code.Meaning)
+	}
+	b.WriteString("\n")
+}
+
+func conditions(info checks.Info, quote string) string {
+	var sentences []string
+	if len(info.Needs) > 0 {
+		sentences = append(sentences, "Can be blocked by "+quote+strings.Join(info.Needs, quote+", "+quote)+quote+".")
+	}
+	if info.Offline {
+		sentences = append(sentences, "Files alone can show some of this.")
+	}
+	return strings.Join(sentences, " ")
+}
+
+func paragraph(b *strings.Builder, indent, s string) {
+	line := indent
+	for word := range strings.FieldsSeq(s) {
+		if len(line)+len(word) > 80 {
+			b.WriteString(strings.TrimRight(line, " ") + "\n")
+			line = indent
+		}
+		line += word + " "
+	}
+	b.WriteString(strings.TrimRight(line, " ") + "\n")
+}
+
+// reference writes docs/checks.md.
+func reference(catalog []checks.Info) string {
+	var b strings.Builder
+	b.WriteString("# Check reference\n\nGenerated from the catalogue by `make docs`. The checks are in the order in which Karpenter would meet their faults.\n" +
+		"Any check can also give the code `verified` for a pass, and `not-verified` for an unknown.\n")
+	for _, info := range catalog {
+		fmt.Fprintf(&b, "\n## %s\n\n**%s.** %s\n\n| Code | Meaning |\n|---|---|\n", info.ID, info.Title, strings.TrimSpace(info.Explanation+" "+conditions(info, "`")))
+		for _, code := range info.Codes {
+			fmt.Fprintf(&b, "| `%s` | %s |\n", code.Code, code.Meaning)
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,82 @@
+// Command karp-preflight finds what will make Karpenter fail, before it is installed or upgraded.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/term"
+	"k8s.io/klog/v2"
+
+	"github.com/karp-preflight/karp-preflight/internal/build"
+	"github.com/karp-preflight/karp-preflight/internal/fleet"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// The exit codes.
+const (
+	exitOK = iota
+	exitFailed
+	exitCannotRun
+	exitUnknown
+)
+
+// program is one invocation, with all that it takes from its surroundings.
+type program struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+	runner         fleet.Runner
+	exit           int
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first Ctrl-C ends the run and still writes the report. The second is left to kill.
+	context.AfterFunc(ctx, stop)
+	klog.SetLogger(klog.Logger{})
+	p := &program{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
+	os.Exit(p.run(ctx, os.Args[1:]))
+}
+
+func (p *program) run(ctx context.Context, args []string) int {
+	app := p.app()
+	args, err := tidy(app, args)
+	if err == nil && slices.Contains(args, "--help=true") {
+		err = help(p.stdout, cmp.Or(app.Command(args[0]), root(app)))
+	} else if err == nil {
+		err = app.RunContext(ctx, append([]string{build.Name}, args...))
+	}
+	if err == nil {
+		return p.exit
+	} else if errors.Is(ctx.Err(), context.Canceled) {
+		err = errors.New("interrupted before any check had started")
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		_, _ = fmt.Fprintf(p.stderr, "%s: %s\n", build.Name, text.Printable(line))
+	}
+	return exitCannotRun
+}
+
+func (p *program) isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) && p.getenv("TERM") != "dumb" //nolint:gosec // A descriptor fits an int.
+}
+
+// progress returns what draws a counter on a terminal, and what wipes it.
+func (p *program) progress(noun string, quiet bool) (show func(done, total int), wipe func()) {
+	if quiet || !p.isTerminal(p.stderr) {
+		return nil, func() {}
+	}
+	draw := func(s string) { _, _ = io.WriteString(p.stderr, "\r\x1b[K"+s) }
+	draw("Starting...")
+	return func(done, total int) { draw(fmt.Sprintf("%d of %d %s done", done, total, noun)) }, func() { draw("") }
+}

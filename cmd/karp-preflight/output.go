@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/karp-preflight/karp-preflight/report"
+)
+
+// output is where and how a report is written.
+type output struct {
+	stdout                             io.Writer
+	format                             report.Format
+	files                              []string
+	redact, verbose, color, failOnWarn bool
+}
+
+func formatOf(name string) report.Format {
+	if strings.HasSuffix(name, ".sarif.json") {
+		return report.SARIF
+	}
+	return map[string]report.Format{
+		".json": report.JSON, ".html": report.HTML, ".htm": report.HTML, ".md": report.Markdown, ".markdown": report.Markdown,
+		".xml": report.JUnit, ".sarif": report.SARIF, ".txt": report.Text,
+	}[strings.ToLower(filepath.Ext(name))]
+}
+
+// output reads the flags for output. No report may overwrite one of the inputs.
+func (p *program) output(c *cli.Context, inputs []string) (output, error) {
+	o := output{
+		stdout: p.stdout, format: report.Format(cmp.Or(strings.ToLower(c.String("output")), "text")), files: c.StringSlice("report-file"),
+		redact: c.Bool("redact"), verbose: c.Bool("verbose"), color: p.isTerminal(p.stdout) && p.getenv("NO_COLOR") == "", failOnWarn: c.String("fail-on") == "warn",
+	}
+	if !slices.Contains(report.Formats(), o.format) {
+		return o, fmt.Errorf("--output is text, json, markdown, html, junit or sarif, not %q", o.format)
+	} else if level := c.String("fail-on"); level != "" && level != "fail" && level != "warn" {
+		return o, fmt.Errorf("--fail-on is fail or warn, not %q", level)
+	}
+	for _, name := range o.files {
+		existing, err := os.Stat(name)
+		isInput := err == nil && slices.ContainsFunc(inputs, func(in string) bool {
+			other, err := os.Stat(in)
+			return err == nil && os.SameFile(existing, other)
+		})
+		switch {
+		case formatOf(name) == "":
+			return o, fmt.Errorf("--report-file %s: the extension must be .json, .html, .md, .xml, .sarif or .txt", name)
+		case isInput || err == nil && existing.IsDir():
+			return o, fmt.Errorf("--report-file %s: that is an input or a folder; choose another name", name)
+		}
+		if err := replace(name, nil); err != nil {
+			return o, err
+		}
+	}
+	return o, nil
+}
+
+// replace writes a file whole or not at all. With no write, it only finds out whether it could.
+func replace(name string, write func(io.Writer) error) error {
+	temporary, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".*")
+	if err == nil {
+		defer func() { _ = os.Remove(temporary.Name()) }()
+		if write == nil {
+			return temporary.Close()
+		}
+		if err = errors.Join(write(temporary), temporary.Chmod(0o644), temporary.Sync(), temporary.Close()); err == nil {
+			err = os.Rename(temporary.Name(), name)
+		}
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return fmt.Errorf("--report-file %s cannot be written: %w", name, err)
+	}
+	return nil
+}
+
+// write writes the files first, since a reader that closes standard output ends the program.
+func (o output) write(d report.Document) error {
+	if o.redact {
+		d = report.Redact(d)
+	}
+	var errs []error
+	for _, name := range o.files {
+		errs = append(errs, replace(name, func(w io.Writer) error {
+			return report.Write(w, d, report.Options{Format: formatOf(name), Verbose: o.verbose})
+		}))
+	}
+	return errors.Join(append(errs, report.Write(o.stdout, d, report.Options{Format: o.format, Color: o.color, Verbose: o.verbose}))...)
+}
+
+func (o output) exitCode(d report.Document) int {
+	reports, _ := d.(*report.Fleet)
+	if r, single := d.(*report.Report); single {
+		reports = &report.Fleet{Targets: []report.FleetTarget{{Report: r}}}
+	}
+	// An unknown outranks a warning, so the status alone would hide it.
+	warned := slices.ContainsFunc(reports.Targets, func(t report.FleetTarget) bool {
+		return t.Report != nil && slices.ContainsFunc(t.Report.Checks, func(c report.Check) bool {
+			return slices.ContainsFunc(c.Findings, func(f report.Finding) bool { return f.Status == report.Warn })
+		})
+	})
+	switch {
+	case d.Verdict() == report.Fail || warned && o.failOnWarn:
+		return exitFailed
+	case d.Verdict() == report.Unknown:
+		return exitUnknown
+	default:
+		return exitOK
+	}
+}

@@ -1,0 +1,138 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// Change is a finding that differs between two reports.
+type Change struct {
+	// Target is empty unless the reports are a fleet's.
+	Target  string  `json:"target,omitempty"`
+	Check   string  `json:"check"`
+	Finding Finding `json:"finding"`
+}
+
+// Changes is the difference between two reports.
+type Changes struct {
+	// Broke holds the failures and warnings that are new or worse.
+	Broke []Change `json:"broke,omitempty"`
+	// Mended holds what the new run verified to be gone, and Waived what it waives.
+	Mended []Change `json:"mended,omitempty"`
+	Waived []Change `json:"waived,omitempty"`
+	// Unverified holds the new unknowns, and the old faults that the new run could not look at. Those stay open.
+	Unverified []Change `json:"unverified,omitempty"`
+}
+
+// Mends reports whether the run looked at all that a check covers, so that a finding which it lacks is gone.
+// An unknown is also gone once its check is known not to apply.
+func (r *Report) Mends(check string, was Status) bool {
+	i := slices.IndexFunc(r.Checks, func(c Check) bool { return c.ID == check })
+	if i < 0 {
+		return false
+	}
+	c := r.Checks[i]
+	open := slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.Status == Unknown || f.Status == Waived && f.Code == "not-verified" })
+	return was == Unknown || c.Status != Skip && len(c.BlockedBy) == 0 && !open
+}
+
+func (r *Report) changes(target string) []Change {
+	var all []Change
+	for _, c := range r.Checks {
+		for _, f := range c.Findings {
+			all = append(all, Change{target, c.ID, f})
+		}
+	}
+	return all
+}
+
+// Diff compares two reports, or two fleets' by the names of their targets.
+func Diff(before, after Document) (Changes, error) {
+	var d Changes
+	_, wasFleet := before.(*Fleet)
+	if _, isFleet := after.(*Fleet); wasFleet != isFleet {
+		return d, errors.New("a fleet's report cannot be compared with a single cluster's")
+	}
+	var names []string
+	reports := map[string][2]*Report{}
+	for side, document := range []Document{before, after} {
+		for _, target := range document.targets() {
+			pair, seen := reports[target.Name]
+			if !seen {
+				pair, names = [2]*Report{{}, {}}, append(names, target.Name)
+			}
+			if target.Report != nil {
+				pair[side] = target.Report
+			} else if side == 1 {
+				d.Unverified = append(d.Unverified, Change{Target: target.Name, Finding: Finding{Status: Unknown, Message: target.Error}})
+			}
+			reports[target.Name] = pair
+		}
+	}
+	for _, name := range names {
+		d.compare(name, reports[name][0], reports[name][1])
+	}
+	return d, nil
+}
+
+func (d *Changes) compare(target string, before, after *Report) {
+	was, is := map[string]Status{}, map[string]Status{}
+	for _, c := range before.changes(target) {
+		was[c.Finding.ID] = c.Finding.Status
+	}
+	for _, c := range after.changes(target) {
+		old, now := was[c.Finding.ID], c.Finding.Status
+		switch is[c.Finding.ID] = now; {
+		case now == Waived && old.open():
+			d.Waived = append(d.Waived, c)
+		case now == Unknown && old != Unknown:
+			d.Unverified = append(d.Unverified, c)
+		case now.open() && Worst(old, now) != Worst(old):
+			d.Broke = append(d.Broke, c)
+		}
+	}
+	for _, c := range before.changes(target) {
+		if old := c.Finding.Status; !old.open() || is[c.Finding.ID] != "" {
+			continue
+		} else if after.Mends(c.Check, old) {
+			d.Mended = append(d.Mended, c)
+		} else {
+			d.Unverified = append(d.Unverified, c)
+		}
+	}
+}
+
+// Write writes the changes as Text or JSON.
+func (d Changes) Write(w io.Writer, opts Options) error {
+	var out string
+	var err error
+	switch opts.Format {
+	case JSON:
+		out, err = writeJSON(d)
+	case Text, "":
+		out = d.text(opts.Color)
+	default:
+		err = fmt.Errorf("a diff is written as text or json, not %s", opts.Format)
+	}
+	if err == nil {
+		_, err = io.WriteString(w, out)
+	}
+	return err
+}
+
+func (d Changes) text(color bool) string {
+	t := newTerminal(color)
+	for _, group := range []struct {
+		label   string
+		status  Status
+		changes []Change
+	}{{"BROKE", Fail, d.Broke}, {"OPEN", Unknown, d.Unverified}, {"WAIVED", Waived, d.Waived}, {"MENDED", Pass, d.Mended}} {
+		for _, c := range group.changes {
+			t.hang(0, 8, group.status.style(), group.label, plain, join(": ", c.Target, c.Check, c.Finding.Message))
+		}
+	}
+	t.paragraph(0, bold, fmt.Sprintf("%d broke, %d mended, %d waived, %d not verified.", len(d.Broke), len(d.Mended), len(d.Waived), len(d.Unverified)))
+	return t.String()
+}
