@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/karp-preflight/karp-preflight/internal/deliver"
+	"github.com/karp-preflight/karp-preflight/internal/fleet"
+	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
+)
+
+// event is what an invocation asks for.
+type event struct {
+	targets     []fleet.Target
+	reportTo    *deliver.Location
+	topic       string
+	securityHub bool
+	config      *configRule
+}
+
+// configRule is what AWS Config needs back.
+type configRule struct {
+	token, account string
+	triggered      time.Time
+}
+
+// readEvent returns a Config rule's token even with an error, so that the rule learns of it.
+func readEvent(payload []byte) (e event, err error) {
+	docs, err := yamldoc.Parse("the event", payload)
+	if err != nil || len(docs) != 1 {
+		return e, cmp.Or(err, errors.New("the event is empty; it needs targets"))
+	}
+	doc := docs[0].Verbatim()
+	if doc.Has("resultToken") {
+		e, err = readConfigEvent(doc)
+	} else {
+		e, err = readSchedule(doc)
+	}
+	for _, t := range e.targets {
+		err = cmp.Or(err, refuseLocal(t))
+	}
+	return e, err
+}
+
+func readConfigEvent(doc yamldoc.Node) (event, error) {
+	invoking, _ := doc.Get("invokingEvent").Embedded()
+	triggered, _ := time.Parse(time.RFC3339, invoking.Get("notificationCreationTime").String())
+	e := event{config: &configRule{doc.Get("resultToken").String(), doc.Get("accountId").String(), triggered}}
+	parameters, err := doc.Get("ruleParameters").Embedded()
+	var t fleet.Target
+	err = cmp.Or(err, t.Read(parameters.Verbatim()))
+	t.Settle()
+	t.Name = cmp.Or(t.Name, doc.Get("configRuleName").String())
+	e.targets = []fleet.Target{t}
+	return e, err
+}
+
+func readSchedule(doc yamldoc.Node) (e event, err error) {
+	if err := fleet.OnlyKeys(doc, "targets", "defaults", "reportTo", "snsTopic", "securityHub"); err != nil {
+		return e, err
+	}
+	e.topic, e.securityHub = doc.Get("snsTopic").String(), doc.Get("securityHub").String() == "true"
+	if url := doc.Get("reportTo").String(); url != "" {
+		at, err := deliver.ParseLocation(url)
+		if e.reportTo = &at; err != nil {
+			return e, fmt.Errorf("reportTo: %w", err)
+		}
+	}
+	if e.topic != "" && (e.reportTo == nil || !arn.IsARN(e.topic)) {
+		return e, errors.New("snsTopic must be a topic's ARN, and needs reportTo: a change is told from the last stored report")
+	}
+	e.targets, err = fleet.Targets(doc, fleet.Target{})
+	return e, err
+}
+
+func refuseLocal(t fleet.Target) error {
+	if t.Profile != "" || t.UseKube || t.Kubeconfig != "" || t.Context != "" {
+		return fmt.Errorf("%s: the function has no profile or kubeconfig; use assumeRole and kubeViaEks", t.Name)
+	}
+	for _, name := range slices.Concat(t.FileNames, t.PolicyNames, []string{t.WaiverName}) {
+		if _, err := deliver.ParseLocation(name); err != nil && name != "" {
+			return fmt.Errorf("%s: %w", t.Name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package deliver
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/securityhub"
+	"github.com/aws/aws-sdk-go-v2/service/securityhub/types"
+
+	"github.com/karp-preflight/karp-preflight/report"
+)
+
+const (
+	generator = "karp-preflight/"
+	batchSize = 100
+	// couldNotRun stands for the check of a target that has no report.
+	couldNotRun = "run"
+)
+
+// hub writes findings in the name of one account.
+type hub struct {
+	owner arn.ARN
+	now   string
+	// open holds the findings that are active in Security Hub, by their target's prefix.
+	open map[string][]types.AwsSecurityFinding
+}
+
+// prefixOf starts the ID of each of a target's findings. The check and the finding's own ID follow.
+func prefixOf(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s%x/", generator, sum[:8])
+}
+
+// Import opens a finding for each fault, and closes those that a run has verified to be gone.
+// What is open is read from Security Hub itself, so a run that could not tell loses nothing.
+// owner is any ARN of the account and region that the findings go to.
+func (s *Sinks) Import(ctx context.Context, owner arn.ARN, targets []report.FleetTarget, now time.Time) error {
+	client := securityhub.NewFromConfig(s.cfg)
+	h := hub{owner, now.UTC().Format("2006-01-02T15:04:05.000Z"), map[string][]types.AwsSecurityFinding{}}
+	errs := []error{h.readOpen(ctx, client)}
+	var all []types.AwsSecurityFinding
+	for _, t := range targets {
+		all = append(all, h.findings(t)...)
+	}
+	for batch := range slices.Chunk(all, batchSize) {
+		out, err := client.BatchImportFindings(ctx, &securityhub.BatchImportFindingsInput{Findings: batch})
+		if err == nil && len(out.FailedFindings) > 0 {
+			first := out.FailedFindings[0]
+			err = fmt.Errorf("it refused %d, the first with %s: %s", len(out.FailedFindings), aws.ToString(first.ErrorCode), aws.ToString(first.ErrorMessage))
+		} else if err == nil && aws.ToInt32(out.FailedCount) > 0 {
+			err = fmt.Errorf("it refused %d", aws.ToInt32(out.FailedCount))
+		}
+		errs = append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("findings could not be sent to Security Hub: %w", err)
+	}
+	return nil
+}
+
+func (h hub) readOpen(ctx context.Context, client *securityhub.Client) error {
+	pages := securityhub.NewGetFindingsPaginator(client, &securityhub.GetFindingsInput{MaxResults: aws.Int32(batchSize), Filters: &types.AwsSecurityFindingFilters{
+		GeneratorId: []types.StringFilter{{Comparison: types.StringFilterComparisonPrefix, Value: aws.String(generator)}},
+		ProductArn:  []types.StringFilter{{Comparison: types.StringFilterComparisonEquals, Value: h.product()}},
+		RecordState: []types.StringFilter{{Comparison: types.StringFilterComparisonEquals, Value: aws.String(string(types.RecordStateActive))}},
+	}})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		for _, f := range page.Findings {
+			if id := aws.ToString(f.Id); len(id) > len(prefixOf("")) && f.RecordState != types.RecordStateArchived && f.Compliance != nil {
+				h.open[id[:len(prefixOf(""))]] = append(h.open[id[:len(prefixOf(""))]], f)
+			}
+		}
+	}
+	return nil
+}
+
+func (h hub) product() *string {
+	return aws.String(fmt.Sprintf("arn:%s:securityhub:%s:%s:product/%[3]s/default", h.owner.Partition, h.owner.Region, h.owner.AccountID))
+}
+
+func (h hub) findings(t report.FleetTarget) (all []types.AwsSecurityFinding) {
+	prefix := prefixOf(t.Name)
+	r := cmp.Or(t.Report, &report.Report{Checks: []report.Check{{
+		ID: couldNotRun, Title: "The target can be checked", Findings: []report.Finding{{ID: couldNotRun, Status: report.Unknown, Message: t.Error}},
+	}}})
+	current, created := map[string]report.Status{}, map[string]string{}
+	for _, f := range h.open[prefix] {
+		created[*f.Id] = aws.ToString(f.CreatedAt)
+	}
+	for _, c := range r.Checks {
+		for _, f := range c.Findings {
+			id := prefix + c.ID + "/" + f.ID
+			if current[id] = f.Status; f.Status != report.Pass && f.Status != report.Waived {
+				all = append(all, h.finding(id, cmp.Or(created[id], h.now), t.Name, r.Target, c, f))
+			}
+		}
+	}
+	for _, f := range h.open[prefix] {
+		check, _, _ := strings.Cut(strings.TrimPrefix(*f.Id, prefix), "/")
+		was := map[bool]report.Status{true: report.Unknown, false: report.Fail}[f.Compliance.Status == types.ComplianceStatusNotAvailable]
+		if mended := current[*f.Id] == "" && (check == couldNotRun || r.Mends(check, was)); mended || current[*f.Id] == report.Waived {
+			all = append(all, h.closed(f, mended))
+		}
+	}
+	return all
+}
+
+func (h hub) finding(id, created, name string, target report.Target, c report.Check, f report.Finding) types.AwsSecurityFinding {
+	compliance, severity := types.ComplianceStatusNotAvailable, types.SeverityLabelLow
+	if f.Status == report.Warn {
+		compliance = types.ComplianceStatusWarning
+	} else if f.Status == report.Fail {
+		compliance, severity = types.ComplianceStatusFailed, map[bool]types.SeverityLabel{true: types.SeverityLabelMedium, false: types.SeverityLabelHigh}[f.Impact == report.Degraded]
+	}
+	resource := types.Resource{Type: aws.String("Other"), Id: clip(name, 512)}
+	if caller, _ := arn.Parse(target.Caller); target.Platform == "eks" {
+		cluster := arn.ARN{Partition: caller.Partition, Service: "eks", Region: target.Region, AccountID: target.Account, Resource: "cluster/" + target.Cluster}
+		resource = types.Resource{Type: aws.String("AwsEksCluster"), Id: aws.String(cluster.String())}
+	}
+	finding := types.AwsSecurityFinding{
+		SchemaVersion: aws.String("2018-10-08"), Id: &id, GeneratorId: aws.String(generator + c.ID), ProductArn: h.product(), AwsAccountId: &h.owner.AccountID,
+		CreatedAt: &created, UpdatedAt: &h.now, Title: clip(fmt.Sprintf("Karpenter on %s: %s is %s", name, c.ID, f.Status), 256),
+		Description: clip(strings.TrimSpace(f.Message+" "+f.Symptom), 1024), Resources: []types.Resource{resource},
+		Compliance: &types.Compliance{Status: compliance}, RecordState: types.RecordStateActive, FindingProviderFields: providerFields(severity),
+	}
+	if f.Fix != nil {
+		finding.Remediation = &types.Remediation{Recommendation: &types.Recommendation{Text: clip(f.Fix.Summary, 512)}}
+	}
+	return finding
+}
+
+func providerFields(severity types.SeverityLabel) *types.FindingProviderFields {
+	return &types.FindingProviderFields{Severity: &types.FindingProviderSeverity{Label: severity}, Types: []string{"Software and Configuration Checks"}}
+}
+
+// closed archives a finding. One that is only waived does not pass.
+func (h hub) closed(f types.AwsSecurityFinding, mended bool) types.AwsSecurityFinding {
+	status := f.Compliance.Status
+	if mended {
+		status = types.ComplianceStatusPassed
+	}
+	return types.AwsSecurityFinding{
+		SchemaVersion: f.SchemaVersion, Id: f.Id, GeneratorId: f.GeneratorId, ProductArn: f.ProductArn, AwsAccountId: f.AwsAccountId, CreatedAt: f.CreatedAt, UpdatedAt: &h.now,
+		Title: f.Title, Description: f.Description, Resources: f.Resources, Compliance: &types.Compliance{Status: status},
+		RecordState: types.RecordStateArchived, FindingProviderFields: providerFields(types.SeverityLabelInformational),
+	}
+}
