@@ -1,0 +1,64 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+LAMBDA_ARCH ?= arm64
+CFN_LINT ?= cfn-lint
+
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/karp-preflight/karp-preflight/internal/build.stamped=$(VERSION)'
+# Tests must never find real credentials or instance metadata.
+ISOLATED = AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test
+
+.PHONY: build demo test race integration lint bench docs golden lambda dist clean
+
+build:
+	go build -o bin/ ./cmd/karp-preflight
+
+demo:
+	go run ./cmd/karp-preflight demo
+
+test:
+	$(ISOLATED) go test ./...
+
+race:
+	$(ISOLATED) go test -race ./...
+
+# Needs moto_server, etcd, kube-apiserver and chromium on PATH.
+integration:
+	$(ISOLATED) go test -tags integration -count=1 -timeout 20m ./integration/
+
+# Needs golangci-lint and cfn-lint on PATH.
+lint:
+	go vet -tags integration ./...
+	golangci-lint run --build-tags integration ./...
+	$(CFN_LINT) cmd/karp-preflight-lambda/*.yaml
+
+bench:
+	$(ISOLATED) go test -run '^$$' -bench . -benchtime 1x ./checks/ ./internal/fleet/
+	$(ISOLATED) go test -run '^$$' -bench . -benchtime 20x ./cmd/karp-preflight/
+
+docs:
+	go run ./cmd/karp-preflight explain --output markdown > docs/checks.md
+
+# Rewrites the expected reports under testdata/. Read the diff before you commit it.
+golden:
+	$(ISOLATED) go test ./checks/ -update
+
+lambda:
+	mkdir -p dist/lambda
+	GOOS=linux GOARCH=$(LAMBDA_ARCH) $(BUILD) -tags lambda.norpc -o dist/lambda/bootstrap ./cmd/karp-preflight-lambda
+	rm -f dist/karp-preflight-lambda.zip
+	zip -qj dist/karp-preflight-lambda.zip dist/lambda/bootstrap
+	rm -r dist/lambda
+
+dist: clean
+	$(MAKE) lambda
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=karp-preflight_$(VERSION)_$${os}_$$arch; \
+		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/karp-preflight; \
+		cp README.md dist/$$name/; \
+		if [ $$os = windows ]; then (cd dist && zip -qr $$name.zip $$name); else tar -C dist -czf dist/$$name.tar.gz $$name; fi; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 karp-preflight* > checksums.txt
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,99 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: The read-only role that karp-preflight's function assumes in a member account.
+
+Parameters:
+  FunctionRoleArn:
+    Type: String
+    Description: The FunctionRoleArn output of the function's stack.
+    AllowedPattern: ^arn:aws[a-z-]*:iam::\d{12}:role/.+$
+  ReaderRoleName:
+    Type: String
+    Default: karp-preflight-reader
+    Description: The same name as in the function's stack.
+
+Resources:
+  ReaderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Ref ReaderRoleName
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal:
+              AWS: !Ref FunctionRoleArn
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: reads
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # The output of "karp-preflight policy --checker".
+              - Sid: KarpPreflightReads
+                Effect: Allow
+                Resource: "*"
+                Action:
+                  - ec2:DescribeCapacityReservations
+                  - ec2:DescribeImages
+                  - ec2:DescribeInstanceTypeOfferings
+                  - ec2:DescribeInstanceTypes
+                  - ec2:DescribeInstances
+                  - ec2:DescribeNatGateways
+                  - ec2:DescribePlacementGroups
+                  - ec2:DescribeRegions
+                  - ec2:DescribeRouteTables
+                  - ec2:DescribeSecurityGroups
+                  - ec2:DescribeSnapshots
+                  - ec2:DescribeSubnets
+                  - ec2:DescribeVpcEndpoints
+                  - ec2:GetEbsDefaultKmsKeyId
+                  - ec2:GetEbsEncryptionByDefault
+                  - eks:DescribeAccessEntry
+                  - eks:DescribeCluster
+                  - eks:DescribeFargateProfile
+                  - eks:DescribeNodegroup
+                  - eks:DescribePodIdentityAssociation
+                  - eks:ListAddons
+                  - eks:ListClusters
+                  - eks:ListFargateProfiles
+                  - eks:ListNodegroups
+                  - eks:ListPodIdentityAssociations
+                  - events:DescribeRule
+                  - events:ListRuleNamesByTarget
+                  - events:ListTargetsByRule
+                  - events:TestEventPattern
+                  - iam:GetInstanceProfile
+                  - iam:GetOpenIDConnectProvider
+                  - iam:GetPolicy
+                  - iam:GetPolicyVersion
+                  - iam:GetRole
+                  - iam:GetRolePolicy
+                  - iam:GetUser
+                  - iam:GetUserPolicy
+                  - iam:ListAttachedRolePolicies
+                  - iam:ListAttachedUserPolicies
+                  - iam:ListGroupsForUser
+                  - iam:ListInstanceProfiles
+                  - iam:ListRolePolicies
+                  - iam:ListRoles
+                  - iam:ListUserPolicies
+                  - iam:SimulateCustomPolicy
+                  - iam:SimulatePrincipalPolicy
+                  - kms:DescribeKey
+                  - kms:GetKeyPolicy
+                  - kms:ListGrants
+                  - organizations:DescribePolicy
+                  - organizations:ListParents
+                  - organizations:ListPoliciesForTarget
+                  - pricing:GetProducts
+                  - servicequotas:GetAWSDefaultServiceQuota
+                  - servicequotas:GetServiceQuota
+                  - sqs:GetQueueAttributes
+                  - sqs:GetQueueUrl
+                  - sqs:ListQueues
+                  - ssm:GetParameter
+
+Outputs:
+  ReaderRoleArn:
+    Description: A target's assumeRole.
+    Value: !GetAtt ReaderRole.Arn

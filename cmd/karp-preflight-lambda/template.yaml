@@ -1,0 +1,347 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: karp-preflight as a scheduled compliance check.
+
+Parameters:
+  CodeBucket:
+    Type: String
+    Description: The bucket that holds the zip from "make lambda".
+  CodeKey:
+    Type: String
+    Default: karp-preflight-lambda.zip
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+    Description: That of the zip.
+  Targets:
+    Type: String
+    Description: A JSON list of targets, as in a fleet file.
+    AllowedPattern: ^\[[\s\S]+\]$
+  Hours:
+    Type: String
+    Default: "6"
+    AllowedValues: ["1", "6", "12", "24"]
+    Description: The time between runs.
+  InputBucket:
+    Type: String
+    Default: ""
+    Description: The bucket of the targets' files and waivers, if they have any.
+  ReaderRoleName:
+    Type: String
+    Default: karp-preflight-reader
+    AllowedPattern: ^[\w+=,.@-]{1,64}$
+    Description: The one role that the function may assume, in any account.
+  SecurityHub:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+  ConfigRuleTarget:
+    Type: String
+    Default: ""
+    Description: One target as a JSON object of strings, to be checked by an AWS Config rule too.
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Private subnets with a way out, to reach a private API server.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+
+Mappings:
+  Every:
+    "1": {Rate: rate(1 hour), Seconds: 3600, Config: One_Hour}
+    "6": {Rate: rate(6 hours), Seconds: 21600, Config: Six_Hours}
+    "12": {Rate: rate(12 hours), Seconds: 43200, Config: Twelve_Hours}
+    "24": {Rate: rate(24 hours), Seconds: 86400, Config: TwentyFour_Hours}
+
+Conditions:
+  HasInputs: !Not [!Equals [!Ref InputBucket, ""]]
+  HasSecurityHub: !Equals [!Ref SecurityHub, "true"]
+  HasConfigRule: !Not [!Equals [!Ref ConfigRuleTarget, ""]]
+  HasVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+
+Resources:
+  Reports:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      VersioningConfiguration: {Status: Enabled}
+      LifecycleConfiguration:
+        Rules:
+          - Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 400}
+
+  ReportsPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Reports
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Reports.Arn, !Sub "${Reports.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
+  Topic:
+    Type: AWS::SNS::Topic
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: 90
+
+  FunctionRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      ManagedPolicyArns: !If
+        - HasVpc
+        - [!Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaENIManagementAccess"]
+        - !Ref AWS::NoValue
+      Policies:
+        - PolicyName: reads
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # The output of "karp-preflight policy --checker", for targets in this account.
+              - Sid: KarpPreflightReads
+                Effect: Allow
+                Resource: "*"
+                Action:
+                  - ec2:DescribeCapacityReservations
+                  - ec2:DescribeImages
+                  - ec2:DescribeInstanceTypeOfferings
+                  - ec2:DescribeInstanceTypes
+                  - ec2:DescribeInstances
+                  - ec2:DescribeNatGateways
+                  - ec2:DescribePlacementGroups
+                  - ec2:DescribeRegions
+                  - ec2:DescribeRouteTables
+                  - ec2:DescribeSecurityGroups
+                  - ec2:DescribeSnapshots
+                  - ec2:DescribeSubnets
+                  - ec2:DescribeVpcEndpoints
+                  - ec2:GetEbsDefaultKmsKeyId
+                  - ec2:GetEbsEncryptionByDefault
+                  - eks:DescribeAccessEntry
+                  - eks:DescribeCluster
+                  - eks:DescribeFargateProfile
+                  - eks:DescribeNodegroup
+                  - eks:DescribePodIdentityAssociation
+                  - eks:ListAddons
+                  - eks:ListClusters
+                  - eks:ListFargateProfiles
+                  - eks:ListNodegroups
+                  - eks:ListPodIdentityAssociations
+                  - events:DescribeRule
+                  - events:ListRuleNamesByTarget
+                  - events:ListTargetsByRule
+                  - events:TestEventPattern
+                  - iam:GetInstanceProfile
+                  - iam:GetOpenIDConnectProvider
+                  - iam:GetPolicy
+                  - iam:GetPolicyVersion
+                  - iam:GetRole
+                  - iam:GetRolePolicy
+                  - iam:GetUser
+                  - iam:GetUserPolicy
+                  - iam:ListAttachedRolePolicies
+                  - iam:ListAttachedUserPolicies
+                  - iam:ListGroupsForUser
+                  - iam:ListInstanceProfiles
+                  - iam:ListRolePolicies
+                  - iam:ListRoles
+                  - iam:ListUserPolicies
+                  - iam:SimulateCustomPolicy
+                  - iam:SimulatePrincipalPolicy
+                  - kms:DescribeKey
+                  - kms:GetKeyPolicy
+                  - kms:ListGrants
+                  - organizations:DescribePolicy
+                  - organizations:ListParents
+                  - organizations:ListPoliciesForTarget
+                  - pricing:GetProducts
+                  - servicequotas:GetAWSDefaultServiceQuota
+                  - servicequotas:GetServiceQuota
+                  - sqs:GetQueueAttributes
+                  - sqs:GetQueueUrl
+                  - sqs:ListQueues
+                  - ssm:GetParameter
+        - PolicyName: delivery
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: sts:AssumeRole
+                Resource: !Sub "arn:${AWS::Partition}:iam::*:role/${ReaderRoleName}"
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: !Sub "${Reports.Arn}/*"
+              # Without this, S3 calls a report that is not there yet "denied".
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Reports.Arn
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: !Ref Topic
+              - !If
+                - HasInputs
+                - Effect: Allow
+                  Action: s3:GetObject
+                  Resource: !Sub "arn:${AWS::Partition}:s3:::${InputBucket}/*"
+                - !Ref AWS::NoValue
+              - !If
+                - HasSecurityHub
+                - Effect: Allow
+                  Action: [securityhub:BatchImportFindings, securityhub:GetFindings]
+                  Resource:
+                    - !Sub "arn:${AWS::Partition}:securityhub:${AWS::Region}:${AWS::AccountId}:product/${AWS::AccountId}/default"
+                    - !Sub "arn:${AWS::Partition}:securityhub:${AWS::Region}:${AWS::AccountId}:hub/default"
+                - !Ref AWS::NoValue
+              - !If
+                - HasConfigRule
+                - Effect: Allow
+                  Action: config:PutEvaluations
+                  Resource: "*"
+                - !Ref AWS::NoValue
+
+  Function:
+    Type: AWS::Lambda::Function
+    Properties:
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      Code: {S3Bucket: !Ref CodeBucket, S3Key: !Ref CodeKey}
+      MemorySize: 1024
+      Timeout: 900
+      Role: !GetAtt FunctionRole.Arn
+      LoggingConfig: {LogGroup: !Ref Logs}
+      VpcConfig: !If
+        - HasVpc
+        - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+        - !Ref AWS::NoValue
+
+  ScheduleRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: scheduler.amazonaws.com}
+            Action: sts:AssumeRole
+            Condition:
+              StringEquals: {aws:SourceAccount: !Ref AWS::AccountId}
+      Policies:
+        - PolicyName: invoke
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt Function.Arn
+
+  Schedule:
+    Type: AWS::Scheduler::Schedule
+    Properties:
+      ScheduleExpression: !FindInMap [Every, !Ref Hours, Rate]
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt Function.Arn
+        RoleArn: !GetAtt ScheduleRole.Arn
+        RetryPolicy: {MaximumRetryAttempts: 2}
+        Input: !Sub '{"targets": ${Targets}, "reportTo": "s3://${Reports}/reports", "snsTopic": "${Topic}", "securityHub": ${SecurityHub}}'
+
+  FailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A check of karp-preflight failed.
+      Namespace: KarpPreflight
+      MetricName: FailedChecks
+      Dimensions: [{Name: Function, Value: !Ref Function}]
+      Statistic: Maximum
+      Period: !FindInMap [Every, !Ref Hours, Seconds]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  StoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: karp-preflight has not run for two periods.
+      Namespace: KarpPreflight
+      MetricName: Runs
+      Dimensions: [{Name: Function, Value: !Ref Function}]
+      Statistic: Sum
+      Period: !FindInMap [Every, !Ref Hours, Seconds]
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Topic]
+
+  UndeliveredAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: karp-preflight could not read its event or deliver a report.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref Function}]
+      Statistic: Sum
+      Period: !FindInMap [Every, !Ref Hours, Seconds]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  ConfigPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasConfigRule
+    Properties:
+      FunctionName: !Ref Function
+      Action: lambda:InvokeFunction
+      Principal: config.amazonaws.com
+      SourceAccount: !Ref AWS::AccountId
+
+  ConfigRule:
+    Type: AWS::Config::ConfigRule
+    Condition: HasConfigRule
+    DependsOn: ConfigPermission
+    Properties:
+      InputParameters: !Ref ConfigRuleTarget
+      Source:
+        Owner: CUSTOM_LAMBDA
+        SourceIdentifier: !GetAtt Function.Arn
+        SourceDetails:
+          - EventSource: aws.config
+            MessageType: ScheduledNotification
+            MaximumExecutionFrequency: !FindInMap [Every, !Ref Hours, Config]
+
+Outputs:
+  FunctionRoleArn:
+    Description: The role that each member account's reader role trusts.
+    Value: !GetAtt FunctionRole.Arn
+  TopicArn:
+    Description: Subscribe to this for changes and alarms.
+    Value: !Ref Topic
+  ReportBucket:
+    Value: !Ref Reports
