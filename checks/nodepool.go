@@ -59,8 +59,8 @@ func checkPoolClasses(ctx context.Context, c *scope) error {
 		case slices.Contains(names, pool.Class):
 			c.pass(ctx, text.F("The class of %s exists.", c.subject), f.evidence)
 			return nil
-		case c.Unread != nil:
-			return c.Unread
+		case c.ClassesUnread != nil:
+			return c.ClassesUnread
 		default:
 			f.code, f.message = classMissing, text.F("%s names the node class %s, which does not exist.", c.subject, pool.Class).Capital()
 			f.fix = text.F("Create the class, or correct the name. If it is already in the cluster, add --kube.")
@@ -71,9 +71,9 @@ func checkPoolClasses(ctx context.Context, c *scope) error {
 		c.fail(ctx, f)
 		return nil
 	})
-	if len(c.Pools) == 0 {
-		c.note(ctx, c.Unread)
-	}
+	// The other checks go on with the files' objects, so this one says that the cluster's are missing.
+	c.note(ctx, c.ClassesUnread)
+	c.note(ctx, c.PoolsUnread)
 	return skip(text.F("No NodePool is given; pass one with -f."))
 }
 

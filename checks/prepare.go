@@ -157,8 +157,7 @@ func (r *run) readCluster(ctx context.Context) *install.Live {
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/3)
 		defer cancel()
 	}
-	var controller []yamldoc.Node
-	var objects [][]yamldoc.Node
+	var controller, classes, pools []yamldoc.Node
 	_ = fact.All(func() error {
 		controller, r.Unseen = r.Kube.Controller(ctx)
 		// A service account made apart from the chart is there before the Deployment is.
@@ -168,9 +167,12 @@ func (r *run) readCluster(ctx context.Context) *install.Live {
 		}
 		return nil
 	}, func() error {
-		objects, r.Unread = fact.Map([]string{karpenter.ClassCRD, karpenter.PoolCRD}, func(crd string) ([]yamldoc.Node, error) { return r.Kube.Objects(ctx, crd) })
+		classes, r.ClassesUnread = r.Kube.Objects(ctx, karpenter.ClassCRD)
+		return nil
+	}, func() error {
+		pools, r.PoolsUnread = r.Kube.Objects(ctx, karpenter.PoolCRD)
 		return nil
 	})
-	all := append(slices.Concat(objects...), controller...)
+	all := slices.Concat(classes, pools, controller)
 	return &install.Live{Objects: slices.DeleteFunc(all, func(n yamldoc.Node) bool { return !n.Exists() })}
 }

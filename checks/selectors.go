@@ -220,7 +220,9 @@ func checkCapacity(ctx context.Context, c *scope) error {
 		}
 		return err
 	})
-	c.note(ctx, c.Unread)
+	if len(c.Classes) == 0 {
+		c.note(ctx, c.ClassesUnread)
+	}
 	return skip(text.F("No node class selects reservations or a placement group."))
 }
 

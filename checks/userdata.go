@@ -37,7 +37,7 @@ const userDataLimit = 16 << 10
 func checkUserData(ctx context.Context, c *scope) error {
 	each(ctx, c, c.Classes, classText, checkClassData)
 	if len(c.Classes) == 0 {
-		c.note(ctx, c.Unread)
+		c.note(ctx, c.ClassesUnread)
 	}
 	return skip(text.F("No EC2NodeClass is given; pass one with -f."))
 }

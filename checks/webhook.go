@@ -52,7 +52,7 @@ func checkWebhooks(ctx context.Context, c *scope) error {
 			return err
 		}
 	}
-	if e, ok := errors.AsType[*kube.Error](c.Unread); ok && e.Conversion() && !c.faulty() {
+	if e, ok := errors.AsType[*kube.Error](cmp.Or(c.PoolsUnread, c.ClassesUnread)); ok && e.Conversion() && !c.faulty() {
 		c.fail(ctx, finding{
 			code: webhookBroken, only: firm, loss: conversionFails("conversion webhook for"), message: text.F("The cluster cannot list %s, because their conversion webhook fails.", e.Resource),
 			evidence: inCluster(text.Named("error", e.Err.Error())), fix: text.F("Make sure that the API server can reach the controller's pods on the webhook's port, and that the CA bundle is theirs."),

@@ -24,14 +24,26 @@ type Fault struct {
 // Faults groups denials by their cause. release is the one to install.
 func Faults(answers []Answer, release karpenter.Version) []Fault {
 	var faults []Fault
-	position := map[string]int{}
+	type denied struct {
+		layer  policy.Layer
+		action string
+	}
+	// A missing grant is one fault, even if its action is needed for several things.
+	position, worst := map[string]int{}, map[denied]karpenter.Impact{}
+	for _, answer := range answers {
+		for _, d := range answer.Denials {
+			if key := (denied{d.Layer, answer.Action}); worst[key] == "" || severity(answer.Loss.Impact) < severity(worst[key]) {
+				worst[key] = answer.Loss.Impact
+			}
+		}
+	}
 	for _, answer := range answers {
 		for _, d := range answer.Denials {
 			blanket := blanket(d, answer, answers)
 			if answer.OnStandIn() && !blanket {
 				continue
 			}
-			cause := causeOf(d, answer)
+			cause := causeOf(d, worst[denied{d.Layer, answer.Action}])
 			if _, seen := position[cause]; !seen {
 				position[cause], faults = len(faults), append(faults, Fault{Denial: d, Cause: cause})
 			}
@@ -40,7 +52,7 @@ func Faults(answers []Answer, release karpenter.Version) []Fault {
 		}
 	}
 	rank := func(a Answer) string {
-		return fmt.Sprint(a.By != release, a.Validation, slices.Index([]karpenter.Impact{karpenter.Crash, karpenter.NoNodes, karpenter.Degraded}, a.Loss.Impact), len(a.MadeFor))
+		return fmt.Sprint(a.By != release, a.Validation, severity(a.Loss.Impact), len(a.MadeFor))
 	}
 	for i := range faults {
 		slices.SortStableFunc(faults[i].Answers, func(a, b Answer) int { return cmp.Compare(rank(a), rank(b)) })
@@ -78,7 +90,11 @@ func (d Denial) Key() string {
 	return culprit.Key
 }
 
-func causeOf(d Denial, answer Answer) string {
+func severity(impact karpenter.Impact) int {
+	return slices.Index([]karpenter.Impact{karpenter.Crash, karpenter.NoNodes, karpenter.Degraded}, impact)
+}
+
+func causeOf(d Denial, impact karpenter.Impact) string {
 	switch key := d.Key(); {
 	case d.Explicit && d.Match != nil:
 		return fmt.Sprintf("%s %s %s", d.Layer, d.Match.Policy, d.Match.Label())
@@ -88,7 +104,7 @@ func causeOf(d Denial, answer Answer) string {
 	case d.Layer == policy.SCP:
 		return string(d.Layer)
 	default:
-		return fmt.Sprintf("%s %s", d.Layer, answer.Loss.Impact)
+		return fmt.Sprintf("%s %s", d.Layer, impact)
 	}
 }
 

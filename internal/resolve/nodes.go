@@ -21,8 +21,8 @@ const assumedName = "default"
 func (t *Target) NodeClasses(ctx context.Context) ([]*install.Class, error) {
 	if len(t.Classes) > 0 {
 		return t.Classes, nil
-	} else if t.Unread != nil {
-		return nil, t.Unread
+	} else if t.ClassesUnread != nil {
+		return nil, t.ClassesUnread
 	}
 	return fact.Get(ctx, t.Cache, "classes", func(ctx context.Context) ([]*install.Class, error) {
 		platform, err := t.Platform(ctx)
@@ -76,8 +76,8 @@ func (t *Target) likeWorkers(ctx context.Context, class *karpenter.NodeClass) bo
 func (t *Target) NodePools(ctx context.Context) ([]*install.Pool, error) {
 	if pools := slices.DeleteFunc(slices.Clone(t.Pools), func(p *install.Pool) bool { return !p.UsesEC2NodeClass() }); len(pools) > 0 {
 		return pools, nil
-	} else if t.Unread != nil {
-		return nil, t.Unread
+	} else if t.PoolsUnread != nil {
+		return nil, t.PoolsUnread
 	}
 	return fact.Get(ctx, t.Cache, "pools", func(ctx context.Context) ([]*install.Pool, error) {
 		classes, err := t.NodeClasses(ctx)
@@ -113,8 +113,8 @@ func (t *Target) ClassOf(ctx context.Context, pool *install.Pool) (*install.Clas
 	})
 	if class := byName[pool.Class]; class != nil || err != nil {
 		return class, err
-	} else if t.Unread != nil {
-		return nil, t.Unread
+	} else if t.ClassesUnread != nil {
+		return nil, t.ClassesUnread
 	}
 	return nil, ErrNoClass
 }

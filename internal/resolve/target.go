@@ -54,9 +54,8 @@ type Target struct {
 	// AWS is nil offline, and Kube unless the user asked for the cluster to be read.
 	AWS  *account.Account
 	Kube *kube.Client
-	// Unread is why the cluster's node classes and pools are missing from Install, and
-	// Unseen why its controller is.
-	Unread, Unseen error
+	// These say why the cluster's node classes, pools or controller are missing from Install.
+	ClassesUnread, PoolsUnread, Unseen error
 
 	Partition, Region, Account string
 	// GivenPlatform is empty for auto.
