@@ -19,7 +19,7 @@ import (
 
 func (r *run) report(ctx context.Context, chosen choice, w *waivers, outcomes map[*check]*scope) *report.Report {
 	w.now, w.targets = r.Now, []string{r.Cluster.Text, r.opts.Name}
-	s := &settler{&scribe{kinds: map[string]string{}}, chosen, w, outcomes, map[*check]report.Check{}}
+	s := &settler{&scribe{kinds: map[string]string{}, ours: map[string]bool{}}, chosen, w, outcomes, map[*check]report.Check{}}
 	out := &report.Report{
 		SchemaVersion: report.SchemaVersion, Tool: report.Tool{Name: build.Name, Version: build.Version()},
 		GeneratedAt: r.Now.UTC().Truncate(time.Second), Target: r.describeTarget(ctx, s.scribe), Next: r.next(),
@@ -102,6 +102,7 @@ func (r *run) next() []string {
 		{r.AWS == nil, "Without --offline, permissions, selectors and the queue are checked too."},
 		{r.AWS != nil && len(r.Classes) == 0, "-f with your EC2NodeClass and NodePool replaces the assumed ones."},
 		{r.Controller() == nil, "-f with your Helm values checks the settings and the webhooks."},
+		{len(r.Manifests) > 0 && len(r.CRDs) == 0 && r.Kube == nil, "-f with the release's CRDs replaces the lighter check of the manifests."},
 		{r.AWS != nil && r.Kube == nil, "--kube checks the installed CRDs, aws-auth and the nodes."},
 	} {
 		if hint.useful {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
 	"github.com/karp-preflight/karp-preflight/internal/kube"
@@ -60,12 +61,7 @@ func checkCRDs(ctx context.Context, c *scope) error {
 		} else if !c.replacesCRDs() {
 			c.checkFresh(ctx, installed)
 		}
-		if chart := c.Chart; len(installed) == 0 && !c.replacesCRDs() && chart != nil && chart.CRDs == install.SkipCRDs {
-			c.fail(ctx, finding{
-				code: crdsStale, cause: []string{"absent"}, only: firm, origin: chart.Origin, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller panics at start-up", Shows: "no matches for kind"},
-				message: text.F("The release skips the chart's CRDs, and the cluster has none."), evidence: inCluster(text.F("none of the three is installed")), fix: installCRDs(v),
-			})
-		}
+		c.checkComplete(ctx, installed)
 		c.checkStored(ctx, installed)
 		c.checkOwner(ctx, installed)
 		c.apart(ctx, checkMigrated)
@@ -73,6 +69,20 @@ func checkCRDs(ctx context.Context, c *scope) error {
 	}
 	c.pass(ctx, text.F("Nothing about the CRDs stands in the way of Karpenter %s.", v), evidence)
 	return nil
+}
+
+// checkComplete looks for a CRD that is not there, and that nothing will install. None at all is normal before a first install.
+func (c *scope) checkComplete(ctx context.Context, installed []*install.CRD) {
+	have, _ := crdNames(installed)
+	absent := slices.DeleteFunc([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, func(name string) bool { return slices.Contains(have, name) })
+	// Helm installs the main chart's CRDs on a first install, and never on an upgrade.
+	brought := c.Running == nil && (c.Chart != nil && c.Chart.CRDs == install.CreateCRDs || c.Chart == nil && len(have) == 0)
+	if len(absent) > 0 && !c.replacesCRDs() && !brought {
+		c.fail(ctx, finding{
+			code: crdsStale, cause: []string{"absent"}, only: firm, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller panics, or never becomes ready", Shows: "no matches for kind"},
+			message: text.F("The cluster lacks %s, and nothing among the files will install that.", text.Publics(absent)), evidence: inCluster(text.F("its CRDs")), fix: installCRDs(c.Version),
+		})
+	}
 }
 
 func (c *scope) checkCRDSource(ctx context.Context, v karpenter.Version) {
@@ -162,19 +172,21 @@ func checkMigrated(ctx context.Context, c *scope) error {
 	if karpenter.HasWebhook.Has(c.Version) {
 		return nil
 	}
-	pools, err := c.Kube.Objects(ctx, karpenter.PoolCRD)
+	objects, err := fact.Map([]string{karpenter.PoolCRD, karpenter.ClaimCRD}, func(crd string) ([]yamldoc.Node, error) { return c.Kube.Objects(ctx, crd) })
 	if e, ok := errors.AsType[*kube.Error](err); ok && e.Conversion() {
 		return nil // crd.webhook reports it.
 	}
 	named := func(flawed func(yamldoc.Node) bool) (names []string) {
-		for _, n := range pools {
+		for _, n := range slices.Concat(objects...) {
 			if strings.HasSuffix(n.Get("apiVersion").String(), "/v1") && flawed(n) {
 				names = append(names, n.At("metadata.name").String())
 			}
 		}
 		return names
 	}
-	if names := named(func(n yamldoc.Node) bool { return n.At("metadata.annotations").Has(karpenter.KubeletAnnotation) }); len(names) > 0 {
+	if names := named(func(n yamldoc.Node) bool {
+		return n.At("spec.template").Exists() && n.At("metadata.annotations").Has(karpenter.KubeletAnnotation)
+	}); len(names) > 0 {
 		loss := karpenter.Loss{Impact: karpenter.Degraded, Effect: "The kubelet settings in it are lost without a word, and nodes drift"}
 		if karpenter.RefusesOldKubelet.Has(c.Version) {
 			loss = karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller exits at start-up", Shows: "The kubelet compatibility annotation"}
@@ -188,11 +200,14 @@ func checkMigrated(ctx context.Context, c *scope) error {
 	}
 	if names := named(func(n yamldoc.Node) bool {
 		ref := n.At("spec.template.spec.nodeClassRef")
+		if !ref.Exists() {
+			ref = n.At("spec.nodeClassRef")
+		}
 		return ref.Get("group").String() == "" || ref.Get("kind").String() == ""
 	}); len(names) > 0 {
 		c.fail(ctx, finding{
-			code: notMigrated, cause: []string{"nodeClassRef"}, resources: names, evidence: inCluster(text.F("the NodePools")),
-			message: text.F("The nodeClassRef of the node pool %s lacks its group or kind.", names), loss: karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The controller passes such a pool over"},
+			code: notMigrated, cause: []string{"nodeClassRef"}, resources: names, evidence: inCluster(text.F("the NodePools and NodeClaims")),
+			message: text.F("The nodeClassRef of %s lacks its group or kind.", names), loss: karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The controller passes such an object over"},
 			fix: text.F("Set both before the upgrade, after which they are immutable."), snippet: text.F("group: karpenter.k8s.aws\nkind: EC2NodeClass"),
 		})
 	}

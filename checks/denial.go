@@ -221,6 +221,9 @@ func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements te
 		snippet = text.Join("\n", text.F("Please exempt Karpenter, which runs our cluster's nodes, from the"), text.F("%s that denies this:", text.Public(strings.TrimPrefix(string(layer), "a "))),
 			text.F("  Principal: %s", cmp.Or(j.Identity.ARN, "*")), text.F("  Actions:   %s", text.Public(strings.Join(actions, ", "))),
 			text.F("  Region:    %s", text.Public(fault.Answers[0].Context[regionKey][0])))
+		if !fault.Read && !fault.Live && fault.Turn == nil {
+			fix = text.F("%s If the policy tests something that only you know, such as aws:SourceVpce, pass it with --context-key.", fix)
+		}
 	case fault.Explicit:
 		fix = text.F("Exempt Karpenter from the Deny statement in %s; no Allow can overrule it.", layer)
 	case fault.Layer == policy.Identity:

@@ -1,6 +1,7 @@
 package checks_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -153,7 +154,7 @@ func (f *fixture) connect(objects ...string) {
 func (f *fixture) serveCluster(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if r.URL.Path == "/version" {
-		_, _ = w.Write([]byte(`{"gitVersion": "v1.34.2"}`))
+		_, _ = fmt.Fprintf(w, `{"gitVersion": "v%s.2"}`, *cmp.Or(f.World.Cluster, &eks.Cluster{Version: aws.String("1.34")}).Version)
 		return
 	}
 	parts := strings.Split(r.URL.Path, "/")[map[bool]int{true: 4, false: 3}[strings.HasPrefix(r.URL.Path, "/apis/")]:]

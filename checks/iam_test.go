@@ -71,6 +71,9 @@ var iamScenarios = []scenario{
 		f.SCPsReadable = true
 		f.scp("ec2:TerminateInstances", "*", "StringNotEquals", "aws:SourceVpc", sample.ID("vpc", "a"))
 	}, "iam.launch unknown"},
+	{"unreadable SCP turns on the cluster's VPC", func(f *fixture) {
+		f.scp("ec2:TerminateInstances", "*", "StringNotEquals", "aws:SourceVpc", *f.Subnets[0].VpcId)
+	}, "iam.launch unknown"},
 	{"and the user gives it", func(f *fixture) {
 		f.ContextKeys = []string{"aws:SourceVpc=" + sample.ID("vpc", "a")}
 		f.scp("ec2:TerminateInstances", "*", "StringNotEquals", "aws:SourceVpc", sample.ID("vpc", "a"))

@@ -53,7 +53,14 @@ func running(f *fixture, objects ...string) {
 	f.release("1.0.6", "1.31")
 	delete(f.files, "values")
 	f.Options.Cluster, f.Role = cluster, cluster+"-controller"
-	f.connect(objects...)
+	f.connect(append(objects, otherCRDs()...)...)
+}
+
+func otherCRDs() []string {
+	return []string{
+		strings.NewReplacer("nodepools", "nodeclaims", "NodePool", "NodeClaim").Replace(poolCRD("v1", "", "")),
+		strings.NewReplacer("nodepools.karpenter.sh", "ec2nodeclasses.karpenter.k8s.aws", "NodePool", "EC2NodeClass").Replace(poolCRD("v1", "", "")),
+	}
 }
 
 const replace = "upgrade: {crds: CreateReplace}"
@@ -69,8 +76,9 @@ var installScenarios = []scenario{
 	{"settings from the running controller", func(f *fixture) {
 		delete(f.files, "values")
 		f.Role = cluster + "-controller"
-		f.connect(`{kind: Deployment, apiVersion: apps/v1, metadata: {name: karpenter, namespace: kube-system}, spec: {template: {spec: {serviceAccountName: karpenter,
-			containers: [{image: "mirror.example.com/karpenter/controller:1.14.1", env: [{name: CLUSTER_NAME, value: @}, {name: INTERRUPTION_QUEUE, value: @-gone}]}]}}}}`)
+		f.connect(append(otherCRDs(), poolCRD("v1", "", ""), `{kind: Deployment, apiVersion: apps/v1, metadata: {name: karpenter, namespace: kube-system}, spec: {template: {spec: {serviceAccountName: karpenter,
+			containers: [{image: "mirror.example.com/karpenter/controller:1.14.1", env: [{name: CLUSTER_NAME, value: @}, {name: INTERRUPTION_QUEUE, value: @-gone}]}]}}}}`)...)
+		f.Skip = []string{"manifest"}
 	}, "queue.resolves fail queue-missing degraded; queue.access blocked; queue.delivery blocked"},
 
 	{"retired settings.aws", func(f *fixture) {
@@ -137,6 +145,7 @@ var installScenarios = []scenario{
 		f.connect(`{kind: ValidatingWebhookConfiguration, apiVersion: admissionregistration.k8s.io/v1, metadata: {name: validation.webhook.karpenter.sh},
 			webhooks: [{clientConfig: {service: {name: karpenter, namespace: @-ns}}}]}`)
 	}, "crd.webhook fail admission-webhook-leftover no-nodes"},
+	{"one CRD is missing", func(f *fixture) { running(f) }, "crd.versions fail crds-stale crash"},
 	{"CRDs do not serve v1", func(f *fixture) { running(f, poolCRD("v1beta1", "", "")) }, "crd.versions fail crds-stale crash"},
 	{"v1beta1 still stored, and CRDs not owned", func(f *fixture) {
 		crdChart(f, "1.14.1", "")

@@ -64,6 +64,8 @@ func (c *scope) judgeKey(ctx context.Context, known map[string]karpenter.Span, k
 		f.code, f.message = keyUnknown, text.F("The chart does not read %s.", key)
 		if near := nearestKey(known, key, c.Version); listed {
 			f.fix = text.F("Nest its parts as YAML keys; dots work only with --set.")
+		} else if near == key {
+			f.fix = text.F("It must hold keys, and not a value.")
 		} else if near != "" {
 			f.fix = text.F("Write %s.", text.Public(near))
 		}

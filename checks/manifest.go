@@ -100,16 +100,19 @@ func (c *scope) checkAPI(ctx context.Context, o install.Object, crd *install.CRD
 	switch successor := alphaKinds[o.Kind]; {
 	case successor != "" && !karpenter.ReadsOldSettings.Has(c.Version):
 		f.message, f.fix = text.F("%s is of an alpha kind, which ended with 0.32.", c.subject), text.F("Rewrite it as a %s; Karpenter's v1beta1 migration guide has a converter.", successor)
+	case crd == nil && group == "" && successor == "" && !slices.Contains([]string{"NodeClaim", "NodeOverlay"}, o.Kind):
+		f.origin, f.message, f.fix = o.Origin("kind"), text.F("Karpenter has no kind %s.", o.Kind), text.F("Correct the kind.")
+		if near, found := text.Nearest(o.Kind, []string{install.KindClass, install.KindPool, "NodeClaim", "NodeOverlay"}); found {
+			f.snippet = text.F("kind: %s", text.Public(near))
+		}
 	case group == "" || o.Group == group && slices.Contains(served, o.Version):
 		return true
 	default:
-		version := text.F("%s", o.Get("apiVersion").String())
+		f.message, f.fix = text.F("%s has no apiVersion of Karpenter's.", c.subject), text.F("Write this.")
 		if o.Group == group && (o.Version == "v1" || o.Version == "v1beta1") {
-			version = text.F("%s/%s", text.Public(group), text.Public(o.Version))
-			c.Release(ctx)
+			f.message = text.F("%s has the API version %s, which the CRDs of Karpenter %s do not serve.", c.subject, text.Public(o.Version), c.Release(ctx))
+			f.fix = text.F("Convert it. Between v1beta1 and v1 fields moved too, as Karpenter's v1 migration guide lists.")
 		}
-		f.message = text.F("%s has the API version %s, which the CRDs of Karpenter %s do not serve.", c.subject, version, c.Version)
-		f.fix = text.F("Convert it. Between v1beta1 and v1 fields moved too, as Karpenter's v1 migration guide lists.")
 		f.snippet = text.F("apiVersion: %s/%s", text.Public(text.Printable(group)), text.Public(text.Printable(cmp.Or(served...))))
 	}
 	c.fail(ctx, f)

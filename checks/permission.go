@@ -6,6 +6,7 @@ import (
 
 	"github.com/karp-preflight/karp-preflight/awsenv"
 	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/awserr"
 	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
 	"github.com/karp-preflight/karp-preflight/internal/permit"
@@ -16,7 +17,13 @@ import (
 func (r *run) judgeFor(id account.Identity, as string) *permit.Judge {
 	k := r.Karpenter()
 	k.HasEndpoint, k.IsolatedVPC = false, false
-	return &permit.Judge{Caller: r.AWS, Identity: id, As: as, Keys: r.keys, Canaries: slices.Concat(k.Reads(nil)[:1], k.ClusterReads(nil)[:1], k.PricingCalls())}
+	return &permit.Judge{
+		Caller: r.AWS, Identity: id, As: as, Keys: r.keys, Canaries: slices.Concat(k.Reads(nil)[:1], k.ClusterReads(nil)[:1], k.PricingCalls()),
+		VPC: func(ctx context.Context) string {
+			cluster, _ := account.Optional(ctx, r.EKS)
+			return cluster.VPC
+		},
+	}
 }
 
 // judge returns the judge of Karpenter's own calls.
@@ -31,7 +38,9 @@ func (r *run) judge(ctx context.Context) (*permit.Judge, error) {
 		j := r.judgeFor(actor.Identity, fact.Principal)
 		j.StandIn, j.Session, j.SessionTags = r.PolicyFiles, actor.Session, actor.SessionTags
 		// identity.principal reports a role that cannot be assumed, and the rest goes on by simulation.
-		j.Live, _ = r.asPrincipal(ctx)
+		if j.Live, err = r.asPrincipal(ctx); awserr.Transient(err) {
+			return nil, err
+		}
 		return j, nil
 	})
 }

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/text"
@@ -12,6 +13,8 @@ import (
 type scribe struct {
 	kinds map[string]string
 	order []string
+	// ours holds the pieces of our own wording.
+	ours map[string]bool
 }
 
 func (s *scribe) write(t text.Text) string {
@@ -23,6 +26,9 @@ func (s *scribe) write(t text.Text) string {
 		if !known || kind == "name" {
 			s.kinds[v.Text] = v.Kind
 		}
+	}
+	for _, piece := range t.Ours() {
+		s.ours[piece] = true
 	}
 	return t.String()
 }
@@ -37,10 +43,20 @@ func (s *scribe) privates(values []string) []string {
 	return all
 }
 
+// sensitive leaves out a value that is a word of our own sentences, such as a tag value "node".
+// It tells nothing about the user, and replacing it would both garble those sentences and give it away.
 func (s *scribe) sensitive() []report.Sensitive {
+	words := map[string]bool{}
+	for piece := range s.ours {
+		for word := range strings.FieldsFuncSeq(piece, func(r rune) bool { return !text.IsWord(r) }) {
+			words[word] = true
+		}
+	}
 	var all []report.Sensitive
 	for _, value := range s.order {
-		all = append(all, report.Sensitive{Kind: s.kinds[value], Value: value})
+		if !words[value] {
+			all = append(all, report.Sensitive{Kind: s.kinds[value], Value: value})
+		}
 	}
 	return all
 }

@@ -115,6 +115,21 @@ func (c *scope) checkFlags(ctx context.Context) {
 			contradiction(files.Text != "" && flag.Text != "" && env != karpenter.EnvIsolated, text.Public(karpenter.SettingOf(env).Key), files, text.F("%s %s", flag.Origin.Flag, text.Quote(flag.Text)))
 		}
 	}
+	chart := cmp.Or(c.Chart, &install.Release{Namespace: c.Planned.Namespace})
+	for _, pair := range []struct {
+		what  text.Public
+		files install.Value
+		flag  string
+	}{
+		{"the namespace", chart.Namespace, c.opts.Namespace}, {"the release's name", chart.Name, c.opts.Release}, {"the service account", c.Planned.ServiceAccount, c.opts.ServiceAccount},
+	} {
+		if pair.files.Given && pair.flag != "" && pair.flag != pair.files.Text {
+			contradiction(false, pair.what, pair.files, text.F("%s", pair.flag))
+		}
+	}
+	if v, err := karpenter.ParseVersion(c.Planned.Version.Text); err == nil && v != c.Named {
+		contradiction(false, "the version", c.Planned.Version, text.F("%s", c.Named))
+	}
 	if id, _, err := c.ParseIdentity(c.Role.Text); err == nil && c.Role.Text != "caller" && c.Planned.Role.Text != "" && !strings.EqualFold(id.Name, path.Base(c.Planned.Role.Text)) {
 		contradiction(true, "the service account's role", c.Planned.Role, text.F("%s", c.Role.Text))
 	}
@@ -140,7 +155,7 @@ func demandOf(s karpenter.Setting, value string) (demand text.Text, met bool) {
 		n, err := strconv.Atoi(value)
 		return text.F("a whole number, zero or more"), err == nil && n >= 0
 	case karpenter.Choice:
-		return text.F("one of %s", text.Publics(s.Choices)), slices.Contains(s.Choices, value)
+		return text.F("one of: %s", text.Public(strings.Join(s.Choices, ", "))), slices.Contains(s.Choices, value)
 	case karpenter.Minute:
 		return text.F("a duration of at least 1m"), atLeast(time.Minute)
 	case karpenter.QuarterHour:

@@ -17,6 +17,8 @@ type Change struct {
 
 // Changes is the difference between two reports.
 type Changes struct {
+	// Notes point out reports that are of different clusters.
+	Notes []string `json:"notes,omitempty"`
 	// Broke holds the failures and warnings that are new or worse.
 	Broke []Change `json:"broke,omitempty"`
 	// Mended holds what the new run verified to be gone, and Waived what it waives.
@@ -35,7 +37,7 @@ func (r *Report) Mends(check string, was Status) bool {
 	}
 	c := r.Checks[i]
 	open := slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.Status == Unknown || f.Status == Waived && f.Code == "not-verified" })
-	return was == Unknown || c.Status != Skip && len(c.BlockedBy) == 0 && !open
+	return len(c.BlockedBy) == 0 && !open && (c.Status != Skip || was == Unknown)
 }
 
 func (r *Report) changes(target string) []Change {
@@ -78,6 +80,10 @@ func Diff(before, after Document) (Changes, error) {
 }
 
 func (d *Changes) compare(target string, before, after *Report) {
+	where := func(r *Report) string { return join(" in ", r.Target.Cluster, r.Target.Account, r.Target.Region) }
+	if a, b := where(before), where(after); a != b && a != "" && b != "" {
+		d.Notes = append(d.Notes, fmt.Sprintf("The old report is of %s, and the new one of %s.", a, b))
+	}
 	was, is := map[string]Status{}, map[string]Status{}
 	for _, c := range before.changes(target) {
 		was[c.Finding.ID] = c.Finding.Status
@@ -124,6 +130,9 @@ func (d Changes) Write(w io.Writer, opts Options) error {
 
 func (d Changes) text(color bool) string {
 	t := newTerminal(color)
+	for _, note := range d.Notes {
+		t.hang(0, 8, Warn.style(), "NOTE", plain, note)
+	}
 	for _, group := range []struct {
 		label   string
 		status  Status

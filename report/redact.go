@@ -38,6 +38,13 @@ func Redact(d Document) Document {
 	return redacted
 }
 
+// Redactable reports whether a document still has the list that Redact goes by.
+func Redactable(d Document) bool {
+	return !slices.ContainsFunc(d.targets(), func(t FleetTarget) bool {
+		return t.Report != nil && !t.Report.Redacted && len(t.Report.Sensitive) == 0 && t.Report.Target.Account+t.Report.Target.Cluster != ""
+	})
+}
+
 // Every string of a report is searched for private values, so that a new field is
 // covered too. These hold only our own words, and these are dropped whole.
 var (
@@ -49,7 +56,7 @@ var (
 )
 
 // public matches what stays even if a private value is a word of it: an action, a region or a version.
-var public = regexp.MustCompile(`^(?:(?:aws|ec2|ecr|eks|events|iam|kms|organizations|pricing|servicequotas|sqs|ssm|sts):[A-Z][A-Za-z]+|` +
+var public = regexp.MustCompile(`^(?:(?:aws|ec2|ecr|eks|events|iam|kms|organizations|pricing|servicequotas|sqs|ssm|sts):[A-Z][A-Za-z]+|kube-system|` +
 	text.RegionPattern + `|v?\d\.\d+(?:\.\d+)?)\b`)
 
 type redactor struct {

@@ -65,6 +65,9 @@ func readSchedule(doc yamldoc.Node) (e event, err error) {
 		return e, err
 	}
 	e.topic, e.securityHub = doc.Get("snsTopic").String(), doc.Get("securityHub").String() == "true"
+	if !slices.Contains([]string{"", "true", "false"}, doc.Get("securityHub").String()) {
+		return e, errors.New("securityHub is true or false")
+	}
 	if url := doc.Get("reportTo").String(); url != "" {
 		at, err := deliver.ParseLocation(url)
 		if e.reportTo = &at; err != nil {

@@ -167,6 +167,8 @@ func (p *program) render(c *cli.Context) error {
 	d, err := p.readReport(c.Args().First())
 	if err != nil {
 		return err
+	} else if out.redact && !report.Redactable(d) {
+		return errors.New("the report's sensitive list was removed, and redaction goes by it; use the report as it was saved")
 	}
 	return out.write(d)
 }

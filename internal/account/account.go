@@ -40,11 +40,16 @@ func New(run context.Context, env *awsenv.Env) *Account {
 // patience is how long a run waits for a read that no verdict needs.
 const patience = 3 * time.Second
 
-// Optional makes a read that only adds to a finding. It gives up soon, and reports whether it got an answer.
-func Optional[T any](ctx context.Context, read func(context.Context) (T, error)) (T, bool) {
+// Briefly makes a read that the run can do without, and gives up on it soon.
+func Briefly[T any](ctx context.Context, read func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	value, err := read(ctx)
+	return read(ctx)
+}
+
+// Optional is Briefly for a read that only adds to a finding. It reports whether it got an answer.
+func Optional[T any](ctx context.Context, read func(context.Context) (T, error)) (T, bool) {
+	value, err := Briefly(ctx, read)
 	return value, err == nil
 }
 

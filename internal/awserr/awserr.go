@@ -89,3 +89,14 @@ func Is(err error, kinds ...Kind) bool {
 	e, ok := As(err)
 	return ok && slices.Contains(kinds, e.Kind)
 }
+
+// Transient reports whether err came from the way to AWS or from AWS's own trouble, and not from the request.
+func Transient(err error) bool {
+	e, ok := As(err)
+	if !ok {
+		return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	}
+	response, answered := errors.AsType[*awshttp.ResponseError](err)
+	return Is(err, NoAnswer, Throttled, BadCredentials) || answered && response.HTTPStatusCode() >= 500 ||
+		slices.Contains([]string{"", "UnknownError", "InternalError", "InternalFailure"}, e.Code)
+}

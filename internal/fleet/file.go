@@ -29,7 +29,7 @@ func Parse(name string, content []byte, base Target) ([]Target, error) {
 // OnlyKeys refuses any other key of an object.
 func OnlyKeys(n yamldoc.Node, keys ...string) error {
 	for _, key := range n.Keys() {
-		if slices.ContainsFunc(keys, func(k string) bool { return strings.EqualFold(k, key) }) {
+		if slices.Contains(keys, key) {
 			continue
 		} else if near, found := text.Nearest(key, keys); found {
 			return n.Get(key).Place().Errorf("%q is not a known key; did you mean %s?", key, near)
@@ -70,13 +70,19 @@ func (t *Target) Read(n yamldoc.Node) error {
 	for _, s := range settings {
 		keys = append(keys, s.Key())
 	}
+	// Helm writes isolatedVPC, and so will people.
+	for _, key := range n.Keys() {
+		if i := slices.IndexFunc(keys, func(k string) bool { return strings.EqualFold(k, key) }); i >= 0 {
+			keys[i] = key
+		}
+	}
 	if n.Exists() && n.Kind() != yamldoc.Object {
 		return n.Place().Errorf("a target is an object with keys such as cluster, region and role")
 	} else if err := OnlyKeys(n, keys...); err != nil {
 		return err
 	}
 	for _, key := range n.Keys() {
-		s, value := settings[slices.IndexFunc(keys, func(k string) bool { return strings.EqualFold(k, key) })], n.Get(key)
+		s, value := settings[slices.Index(keys, key)], n.Get(key)
 		values := valuesOf(s, value)
 		switch {
 		case s.Arity != Many && (value.Kind() == yamldoc.Array || value.Kind() == yamldoc.Object):

@@ -135,6 +135,14 @@ func spreadsOverZones(constraints yamldoc.Node) bool {
 
 var imageTag = regexp.MustCompile(`:(v?[01]\.\d+\.\d+)(?:[-+][\w.-]*)?(?:@|$)`)
 
+// imageVersion reads the release out of an image's name or tag.
+func imageVersion(n yamldoc.Node) Value {
+	if m := imageTag.FindStringSubmatch(":" + n.String()); m != nil {
+		return Value{Text: m[1], Given: true, Origin: OriginOf(n)}
+	}
+	return Value{}
+}
+
 // container finds the controller in a Deployment.
 func container(deployment yamldoc.Node) yamldoc.Node {
 	labelled := deployment.Get("metadata", "labels", "app.kubernetes.io/name").String() == mainChart
@@ -173,11 +181,15 @@ func (c *contents) workload() *Controller {
 		w.Replicas = n.Int()
 	}
 	w.DNSPolicy.Text = cmp.Or(w.DNSPolicy.Text, "ClusterFirst")
-	label := ":" + deployment.Get("metadata", "labels", "app.kubernetes.io/version").String()
-	if m := imageTag.FindStringSubmatch(main.Get("image").String() + "@" + label); m != nil {
-		w.Version = Value{Text: m[1], Given: true, Origin: OriginOf(main.Get("image"))}
-	}
+	w.Version = cmp.Or(imageVersion(main.Get("image")), imageVersion(deployment.Get("metadata", "labels", "app.kubernetes.io/version")))
 	w.addEnv(main.Get("env"))
+	// Each setting is also a flag, which wins.
+	for _, arg := range main.Get("args").Items() {
+		if flag, value, assigned := strings.Cut(arg.String(), "="); strings.HasPrefix(flag, "--") {
+			value = map[bool]string{true: value, false: "true"}[assigned]
+			w.Env[strings.ToUpper(strings.ReplaceAll(flag[2:], "-", "_"))] = Value{Text: value, Given: true, Origin: OriginOf(arg)}
+		}
+	}
 	w.annotate(c.accounts)
 	for _, port := range main.Get("ports").Items() {
 		if port.Get("name").String() == "https-webhook" {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,9 +19,11 @@ type Files struct {
 	sources         []string
 	chart, crdChart *Release
 	// What is needed only until all files are read.
-	values     []valuesFile
-	releases   []*Release
-	supporting []yamldoc.Node
+	values               []valuesFile
+	releases             []*Release
+	supporting, overlays []yamldoc.Node
+	// dependency is the chart's version in an umbrella's Chart.yaml.
+	dependency Value
 }
 
 var (
@@ -36,27 +37,18 @@ var (
 func Read(in Inputs) (*Files, error) {
 	f := &Files{inputs: in}
 	yields := map[string]bool{}
-	var overlays []yamldoc.Node
-	for _, file := range in.Files {
-		docs, err := yamldoc.Parse(file.Name, file.Content)
-		if file.Folder != "" && errors.Is(err, yamldoc.ErrSyntax) && !mentionsKarpenter.Match(file.Content) {
-			continue
-		} else if err = cmp.Or(unrendered(file, err), err); err != nil {
+	parsed, err := f.parse()
+	if err != nil {
+		return nil, err
+	}
+	for i, file := range in.Files {
+		found, err := f.addAll(file, parsed[i])
+		if err != nil {
 			return nil, err
 		}
-		for _, doc := range docs {
-			if isKustomization(file, doc) {
-				overlays = append(overlays, doc)
-				continue
-			}
-			found, err := f.add(file, doc)
-			if err != nil {
-				return nil, err
-			}
-			yields[file.Name], yields[file.Folder] = yields[file.Name] || found, yields[file.Folder] || found
-		}
+		yields[file.Name], yields[file.Folder] = yields[file.Name] || found, yields[file.Folder] || found
 	}
-	if err := cmp.Or(refusePatches(overlays, yields), f.chooseReleases(yields), f.refuseTwins()); err != nil {
+	if err := cmp.Or(refusePatches(f.overlays, yields), f.chooseReleases(yields), f.refuseTwins()); err != nil {
 		return nil, err
 	}
 	for _, file := range in.Files {
@@ -67,6 +59,28 @@ func Read(in Inputs) (*Files, error) {
 		}
 	}
 	return f, nil
+}
+
+// parse returns the documents of each file, and sets aside those that only bear on others.
+func (f *Files) parse() (parsed [][]yamldoc.Node, err error) {
+	for _, file := range f.inputs.Files {
+		docs, err := yamldoc.Parse(file.Name, file.Content)
+		passedOver := file.Folder != "" && errors.Is(err, yamldoc.ErrSyntax) && !mentionsKarpenter.Match(file.Content)
+		if err = cmp.Or(unrendered(file, err), err); err != nil && !passedOver {
+			return nil, err
+		}
+		parsed = append(parsed, slices.DeleteFunc(docs, func(doc yamldoc.Node) bool {
+			if slices.Contains([]string{"ConfigMap", "OCIRepository", "HelmRepository"}, doc.Get("kind").String()) {
+				f.supporting = append(f.supporting, doc)
+				return true
+			} else if isKustomization(file, doc) {
+				f.overlays = append(f.overlays, doc)
+				return true
+			}
+			return false
+		}))
+	}
+	return parsed, nil
 }
 
 // unrendered explains a file that is the source of manifests, or a description of them.
@@ -99,9 +113,8 @@ func (f *Files) add(file File, doc yamldoc.Node) (found bool, err error) {
 		return f.addArgo(doc)
 	case kind == "ApplicationSet" && mentionsKarpenter.Match(doc.JSON()):
 		return false, doc.Place().Errorf("an ApplicationSet is a template for many installs; pass one of them, from: argocd app manifests NAME")
-	case slices.Contains([]string{"ConfigMap", "OCIRepository", "HelmRepository"}, kind):
-		f.supporting = append(f.supporting, doc)
-		return false, nil
+	case kind == "Kustomization" && doc.At("spec.patches").Exists() && mentionsKarpenter.Match(doc.At("spec.patches").JSON()):
+		return false, doc.At("spec.patches").Place().Errorf("these patches change what is applied; pass the output of: flux build kustomization")
 	case kind == "":
 		return f.addValues(file, doc)
 	case !concernsKarpenter(doc):
@@ -152,6 +165,8 @@ const renderFirst = "this is a template; pass its rendered output, from: helm te
 var (
 	helmAction = regexp.MustCompile(`\{\{-?\s*(?:[.$]|(?:range|if|with|include|toYaml|template|define|tpl|printf|end)\b)`)
 	angled     = regexp.MustCompile(`<[A-Za-z][\w .:-]*>`)
+	braced     = regexp.MustCompile(`\{\{.*\}\}`)
+	bare       = regexp.MustCompile(`\$([A-Z][A-Z0-9_]{2,})`)
 )
 
 // refuseLeftovers finds templates and angle-bracket placeholders in text that parsed.
@@ -161,8 +176,10 @@ func refuseLeftovers(roots ...yamldoc.Node) (err error) {
 			switch s := n.String(); {
 			case err != nil || verbatim(key) || key == "annotations" && !strings.Contains(strings.Join(n.Path(), "."), "serviceAccount") || key == "versions":
 				return false
-			case helmAction.MatchString(s):
+			case braced.MatchString(s):
 				err = n.Place().Errorf("%s", renderFirst)
+			case bare.MatchString(s):
+				err = n.Place().Errorf("%s has no value; pass --var %s=VALUE", bare.FindString(s), bare.FindStringSubmatch(s)[1])
 			case angled.MatchString(s) && !strings.Contains(s, "</"):
 				err = n.Place().Errorf("%s is a placeholder; write the real value in its place", angled.FindString(s))
 			}
@@ -170,29 +187,6 @@ func refuseLeftovers(roots ...yamldoc.Node) (err error) {
 		})
 	}
 	return err
-}
-
-func isKustomization(file File, doc yamldoc.Node) bool {
-	name := strings.ToLower(filepath.Base(file.Name))
-	return groupOf(doc) == "kustomize.config.k8s.io" || name == "kustomization.yaml" || name == "kustomization.yml"
-}
-
-// refusePatches refuses a kustomization that could change what the other files say.
-func refusePatches(overlays []yamldoc.Node, yields map[string]bool) error {
-	for _, overlay := range overlays {
-		dir := filepath.Dir(overlay.Place().File)
-		near := mentionsKarpenter.Match(overlay.JSON())
-		for file, found := range yields {
-			below, err := filepath.Rel(dir, file)
-			near = near || found && file != "" && err == nil && filepath.IsLocal(below) && below != "."
-		}
-		for _, key := range []string{"patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "components", "helmCharts", "namePrefix", "nameSuffix"} {
-			if near && overlay.Get(key).Exists() {
-				return overlay.Get(key).Place().Errorf("Kustomize's %s change what is applied; pass the output of: kubectl kustomize %s", key, dir)
-			}
-		}
-	}
-	return nil
 }
 
 // refuseTwins refuses two objects of one name in a folder, which are overlays or separate installs.

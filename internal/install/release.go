@@ -3,8 +3,6 @@ package install
 import (
 	"cmp"
 	"path"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
@@ -69,7 +67,7 @@ func (f *Files) chooseReleases(yields map[string]bool) error {
 		}
 		*slot = r
 	}
-	layers, err := f.looseValues()
+	layers, err := f.looseValues(f.chart)
 	if err != nil {
 		return err
 	}
@@ -83,6 +81,9 @@ func (f *Files) chooseReleases(yields map[string]bool) error {
 	if len(layers) > 0 {
 		f.chart = cmp.Or(f.chart, &Release{Tool: Helm, Origin: OriginOf(layers[0])})
 		f.chart.Values = append(f.chart.Values, layers...)
+	}
+	if f.chart != nil {
+		f.chart.Version = cmp.Or(f.chart.Version, f.dependency, imageVersion(f.chart.Values.At("controller.image.tag")))
 	}
 	if f.chart != nil && len(f.deployments) > 0 {
 		return f.deployments[0].Place().Errorf("this is a rendered chart, and values are given too; pass one or the other")
@@ -117,65 +118,6 @@ func (f *Files) support(kind, name string) yamldoc.Node {
 	return yamldoc.Node{}
 }
 
-func (f *Files) addFlux(doc yamldoc.Node) (bool, error) {
-	named := doc.At("spec.chart.spec.chart").String() + doc.At("spec.chartRef.name").String()
-	if !mentionsKarpenter.MatchString(named) {
-		return false, nil
-	}
-	doc, err := f.fill(doc)
-	if err != nil {
-		return false, err
-	}
-	spec, chart := doc.Get("spec"), doc.At("spec.chart.spec")
-	r := &Release{
-		Tool: Flux, Origin: OriginOf(doc), Name: cmp.Or(valueOf(spec.Get("releaseName")), valueOf(doc.At("metadata.name"))), Version: valueOf(chart.Get("version")),
-		Namespace: cmp.Or(valueOf(spec.Get("targetNamespace")), valueOf(doc.At("metadata.namespace"))), chart: chartOf(named),
-	}
-	if target := spec.Get("targetNamespace"); target.Exists() && !spec.Has("releaseName") {
-		r.Name.Text = target.String() + "-" + r.Name.Text
-	}
-	if spec.At("upgrade.crds").String() == "CreateReplace" {
-		r.CRDs = ReplaceCRDs
-	} else if spec.At("install.crds").String() == "Skip" || spec.At("install.skipCRDs").True() {
-		r.CRDs = SkipCRDs
-	}
-	r.link = func(yields map[string]bool) error { return f.linkFlux(r, spec, yields) }
-	f.releases = append(f.releases, r)
-	return r.chart != "" || spec.Has("chartRef"), nil
-}
-
-func (f *Files) linkFlux(r *Release, spec yamldoc.Node, yields map[string]bool) error {
-	source, err := f.fill(f.support("OCIRepository", spec.At("chartRef.name").String()))
-	if err != nil {
-		return err
-	} else if source.Exists() {
-		r.chart, r.Version = chartOf(source.At("spec.url").String()), cmp.Or(valueOf(source.At("spec.ref.tag")), valueOf(source.At("spec.ref.semver")))
-	} else if source = f.support("HelmRepository", spec.At("chart.spec.sourceRef.name").String()); source.Exists() {
-		r.Repository = valueOf(source.At("spec.url"))
-	}
-	if yields[source.File()] = true; r.chart == "" {
-		return nil
-	} else if spec.Has("postRenderers") {
-		return spec.Get("postRenderers").Place().Errorf("post-renderers change what is applied; pass the output of: helm get manifest %s", r.Name.Text)
-	}
-	for _, ref := range spec.Get("valuesFrom").Items() {
-		configMap := f.support(ref.Get("kind").String(), ref.Get("name").String())
-		data := configMap.Get("data", cmp.Or(ref.Get("valuesKey").String(), "values.yaml"))
-		switch yields[configMap.File()] = true; {
-		case data.Exists() && ref.Has("targetPath"):
-			err = f.addAssignment(r, data, ref.Get("targetPath").String(), false)
-		case data.Exists():
-			err = f.addText(r, data)
-		case len(f.values) == 0 && !ref.Get("optional").True():
-			err = ref.Place().Errorf("the values in %s %s are not among the files; add them with -f, from: helm get values %s", ref.Get("kind"), ref.Get("name"), r.Name.Text)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return f.addLayer(r, spec.Get("values"))
-}
-
 // addAssignment adds one key and value, as helm's --set would.
 func (f *Files) addAssignment(r *Release, value yamldoc.Node, key string, asString bool) error {
 	value, err := f.fill(value)
@@ -188,73 +130,4 @@ func (f *Files) addAssignment(r *Release, value yamldoc.Node, key string, asStri
 	}
 	layer, err := setLayer(value.Place().String(), asString, key+"="+escaped)
 	return cmp.Or(err, f.addLayer(r, layer.PlacedAt(value.Place())))
-}
-
-func (f *Files) addArgo(doc yamldoc.Node) (found bool, err error) {
-	for _, source := range append(doc.At("spec.sources").Items(), doc.At("spec.source")) {
-		chart := chartOf(source.Get("chart").String())
-		if url := source.Get("repoURL").String(); !source.Has("chart") && strings.HasPrefix(url, "oci://") {
-			chart = chartOf(url)
-		}
-		if chart == "" {
-			continue
-		}
-		if doc, err = f.fill(doc); err != nil {
-			return false, err
-		}
-		source = doc.Get(source.Path()[len(doc.Path()):]...)
-		helm := source.Get("helm")
-		r := &Release{
-			Tool: Argo, Origin: OriginOf(source), Name: cmp.Or(valueOf(helm.Get("releaseName")), valueOf(doc.At("metadata.name"))), CRDs: ReplaceCRDs, chart: chart,
-			Namespace: valueOf(doc.At("spec.destination.namespace")), Version: valueOf(source.Get("targetRevision")), Repository: valueOf(source.Get("repoURL")),
-		}
-		if helm.Get("skipCrds").True() {
-			r.CRDs = SkipCRDs
-		}
-		r.link = func(yields map[string]bool) error { return f.linkArgo(r, helm, yields) }
-		f.releases, found = append(f.releases, r), true
-	}
-	return found, nil
-}
-
-func (f *Files) linkArgo(r *Release, helm yamldoc.Node, yields map[string]bool) error {
-	for _, name := range helm.Get("valueFiles").Items() {
-		i := f.valuesNamed(name.String())
-		if i < 0 && (name.String() == "values.yaml" || helm.Get("ignoreMissingValueFiles").True()) {
-			continue // The first is the chart's own.
-		} else if i < 0 {
-			return name.Place().Errorf("the values file %s is not among the files; add it with -f, or pass the output of: argocd app manifests NAME", name)
-		}
-		v := f.values[i]
-		f.values, yields[v.Name] = slices.Delete(f.values, i, i+1), true
-		if err := f.addLayer(r, v.node); err != nil {
-			return err
-		}
-	}
-	var err error
-	if object := helm.Get("valuesObject"); object.Exists() {
-		err = f.addLayer(r, object)
-	} else {
-		err = f.addText(r, helm.Get("values"))
-	}
-	for _, p := range helm.Get("parameters").Items() {
-		err = cmp.Or(err, f.addAssignment(r, p.Get("value"), p.Get("name").String(), p.Get("forceString").True()))
-	}
-	return err
-}
-
-// valuesNamed finds the values file whose path ends most like a path in a repository.
-func (f *Files) valuesNamed(name string) int {
-	best, longest := -1, 0
-	want := strings.Split(name, "/")
-	for i, v := range f.values {
-		have, shared := strings.Split(filepath.ToSlash(v.Name), "/"), 0
-		for shared < min(len(want), len(have)) && want[len(want)-1-shared] == have[len(have)-1-shared] {
-			shared++
-		}
-		if shared > longest {
-			best, longest = i, shared
-		}
-	}
-	return best
 }

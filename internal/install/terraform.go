@@ -2,6 +2,7 @@ package install
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
 )
@@ -68,6 +69,12 @@ func (f *Files) addHelmRelease(n yamldoc.Node) (found bool, err error) {
 	}
 	for _, set := range n.Get("set").Items() {
 		err = cmp.Or(err, f.addAssignment(r, set.Get("value"), set.Get("name").String(), set.Get("type").String() == "string"))
+	}
+	for _, set := range n.Get("set_sensitive").Items() {
+		key := set.Get("name").String()
+		if (strings.HasPrefix(key, "settings.") || strings.HasPrefix(key, "serviceAccount.")) && !strings.Contains(strings.Join(f.inputs.Set, ","), key+"=") {
+			err = cmp.Or(err, set.Place().Errorf("%s is marked sensitive, and is not read; pass it with --set", key))
+		}
 	}
 	f.releases = append(f.releases, r)
 	return true, err

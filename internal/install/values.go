@@ -3,6 +3,7 @@ package install
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,6 +92,15 @@ func chartValues(doc yamldoc.Node) (n yamldoc.Node, sure bool) {
 }
 
 func (f *Files) addValues(file File, doc yamldoc.Node) (bool, error) {
+	if ownGroup(groupOf(doc)) {
+		return false, doc.Place().Errorf("this object has no kind")
+	}
+	for _, dependency := range doc.Get("dependencies").Items() {
+		if dependency.Get("name").String() == mainChart {
+			f.dependency = valueOf(dependency.Get("version"))
+			return true, nil
+		}
+	}
 	values, sure := chartValues(doc)
 	for _, parent := range []yamldoc.Node{doc, values} {
 		for _, key := range parent.Keys() {
@@ -132,12 +142,18 @@ func setLayer(source string, asString bool, assignments ...string) (yamldoc.Node
 }
 
 // looseValues returns the values files that no release named. In a folder nothing orders them, so they must agree.
-func (f *Files) looseValues() (Values, error) {
+func (f *Files) looseValues(release *Release) (Values, error) {
 	var layers Values
 	inFolder := map[string]yamldoc.Node{}
 	for _, v := range f.values {
-		if v.Folder != "" && !v.sure {
+		// values-prod.yaml beside the chart's values.yaml is the chart's too, however little it holds.
+		beside := strings.HasPrefix(filepath.Base(v.Name), "values") && slices.ContainsFunc(f.values, func(o valuesFile) bool {
+			return o.sure && filepath.Dir(o.Name) == filepath.Dir(v.Name)
+		})
+		if v.Folder != "" && !v.sure && !beside {
 			continue
+		} else if v.Folder != "" && release != nil {
+			return nil, v.node.Place().Errorf("the release at %s does not name these values, so the folder holds several installs; name each file with -f", release.Origin)
 		}
 		layer, err := f.layer(v.node)
 		if err != nil {

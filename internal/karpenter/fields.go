@@ -39,6 +39,7 @@ func (f Field) within(least, most int) Field { f.Bounds = [2]int{least, most}; r
 
 const (
 	duration = `^(([0-9]+(s|m|h))+|Never)$`
+	quantity = `^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$`
 	ebs      = "blockDeviceMappings[].ebs"
 	template = "template.spec."
 )
@@ -50,8 +51,8 @@ func kubelet(root Field) []Field {
 	return slices.Concat([]Field{
 		root, list(p+"clusterDNS", 0), str(p + "clusterDNS[]"), boolean(p + "cpuCFSQuota"), integer(p + "evictionMaxPodGracePeriod"), integer(p + "maxPods"),
 		integer(p + "podsPerCore"), integer(p+"imageGCHighThresholdPercent").within(0, 100), integer(p+"imageGCLowThresholdPercent").within(0, 100),
-		object(p + "kubeReserved"), field(p+"kubeReserved.*", "").beta(), str(p + "kubeReserved.*").v1(),
-		object(p + "systemReserved"), field(p+"systemReserved.*", "").beta(), str(p + "systemReserved.*").v1(),
+		object(p + "kubeReserved"), field(p+"kubeReserved.*", "").beta(), str(p + "kubeReserved.*").v1().like(quantity),
+		object(p + "systemReserved"), field(p+"systemReserved.*", "").beta(), str(p + "systemReserved.*").v1().like(quantity),
 	}, stringMap(p+"evictionHard"), stringMap(p+"evictionSoft"), stringMap(p+"evictionSoftGracePeriod"))
 }
 
@@ -109,19 +110,19 @@ func poolFields() []Field {
 		kubelet(object(template+"kubelet").beta()),
 		[]Field{
 			object("template").required(), object("template.metadata"), object("template.spec").required(), object(ref).required(), str(ref + ".name").required(),
-			str(ref + ".kind").v1().required(), str(ref + ".group").v1().required().like(`^[^/]*$`), str(ref + ".kind").beta(), str(ref + ".apiVersion").beta(),
+			str(ref + ".kind").v1().required(), str(ref + ".group").v1().required().like(`^[^/]+$`), str(ref + ".kind").beta(), str(ref + ".apiVersion").beta(),
 			list(template+"requirements", 100).required(), object(requirement), str(requirement + ".key").required(), list(requirement+".values", 0), str(requirement + ".values[]"),
 			str(requirement + ".operator").required().from("1.9.0").oneOf(append(operators, Gte, Lte)...),
 			str(requirement + ".operator").required().during(before("1.9.0")).oneOf(operators...), integer(requirement+".minValues").from("0.35.0").within(1, 50),
 			str(template + "expireAfter").v1().like(duration), str(template + "terminationGracePeriod").v1().like(`^([0-9]+(s|m|h))+$`),
 			object(template + "resources").beta(), object(template + "resources.requests"), field(template+"resources.requests.*", ""),
-			object("limits"), field("limits.*", ""), integer("weight").within(1, 100), integer("replicas").from("1.8.0"), object("disruption"),
+			object("limits"), field("limits.*", "").like(quantity), integer("weight").within(1, 100), integer("replicas").from("1.8.0"), object("disruption"),
 			str("disruption.consolidateAfter").v1().required().like(duration), str("disruption.consolidateAfter").beta().like(duration),
 			str("disruption.expireAfter").beta().like(duration), str("disruption.consolidationPolicy").beta().oneOf("WhenEmpty", "WhenUnderutilized"),
 			str("disruption.consolidationPolicy").v1().from("1.14.0").oneOf("WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"),
 			str("disruption.consolidationPolicy").v1().during(before("1.14.0")).oneOf("WhenEmpty", "WhenEmptyOrUnderutilized"),
 			list("disruption.budgets", 50).from("0.34.0"), object(budget), str(budget + ".nodes").like(`^((100|[0-9]{1,2})%|[0-9]+)$`),
-			str(budget + ".schedule"), str(budget + ".duration").like(`^((([0-9]+(h|m))|([0-9]+h[0-9]+m))(0s)?)$`),
+			str(budget + ".schedule").like(`^(@(annually|yearly|monthly|weekly|daily|midnight|hourly))|((.+)\s(.+)\s(.+)\s(.+)\s(.+))$`), str(budget + ".duration").like(`^((([0-9]+(h|m))|([0-9]+h[0-9]+m))(0s)?)$`),
 			list(budget+".reasons", 50).v1(), str(budget+".reasons[]").oneOf("Underutilized", "Empty", "Drifted"),
 		})
 }

@@ -26,10 +26,11 @@ var (
 // ParseVersion reads a version with or without a v. One that lacks its patch
 // number ("1.6", "1.6.x") stands for the last patch of that line.
 func ParseVersion(s string) (Version, error) {
+	given := s
 	s = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(s)), ".x"), ".*")
 	parsed, err := semver.NewVersion(s)
 	if err != nil || !strings.Contains(s, ".") || max(parsed.Major(), parsed.Minor(), parsed.Patch()) > 9999 {
-		return Version{}, fmt.Errorf("%q is not a version such as 1.6.2", s)
+		return Version{}, fmt.Errorf("%q is not a version such as 1.6.2", given)
 	}
 	v := Version{int(parsed.Major()), int(parsed.Minor()), int(parsed.Patch())} //nolint:gosec // Bounded above.
 	if strings.Count(s, ".") == 1 {

@@ -115,10 +115,17 @@ func (j *Judge) deniedBySCP(ctx context.Context, answer *Answer, result account.
 			"Use --probe-as-role, or ask the organization's owner.")
 		return
 	}
-	levels, _ := account.Optional(ctx, j.Caller.SCPs)
-	err := j.explain(answer.Call, &d, levels...)
+	levels, readErr := account.Briefly(ctx, j.Caller.SCPs)
+	var err error
+	if readErr == nil {
+		err = j.explain(answer.Call, &d, levels...)
+	}
 	if err == nil && !d.Read && !exclusionIgnored {
 		d.Turn, err = j.turn(ctx, answer.Call)
+	}
+	// The policies that went unread could have shown that the denial turns on a key which we do not send.
+	if err == nil && d.Turn == nil && !corroborated && awserr.Transient(readErr) {
+		err = readErr
 	}
 	if err != nil {
 		answer.Err = err
@@ -127,11 +134,8 @@ func (j *Judge) deniedBySCP(ctx context.Context, answer *Answer, result account.
 	answer.Denials = append(answer.Denials, d)
 }
 
-func (j *Judge) asCaller(ctx context.Context, call karpenter.Call) (err error) {
-	_, _ = account.Optional(ctx, func(ctx context.Context) (struct{}, error) {
-		err = j.Caller.Probe(ctx, call)
-		return struct{}{}, err
-	})
+func (j *Judge) asCaller(ctx context.Context, call karpenter.Call) error {
+	_, err := account.Briefly(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, j.Caller.Probe(ctx, call) })
 	return err
 }
 
@@ -166,7 +170,7 @@ var variants = map[string][]string{
 
 // turn simulates variants of a call that an unreadable SCP denies, and returns the first that it allows.
 func (j *Judge) turn(ctx context.Context, call karpenter.Call) (*Turn, error) {
-	const regionKey = "aws:RequestedRegion"
+	const regionKey, vpcKey = "aws:RequestedRegion", "aws:SourceVpc"
 	var turns []Turn
 	add := func(key string, values ...string) {
 		for _, value := range values {
@@ -182,13 +186,18 @@ func (j *Judge) turn(ctx context.Context, call karpenter.Call) (*Turn, error) {
 	}
 	add(karpenter.KeyOwner, j.Caller.ID)
 	add(regionKey, j.Caller.Region, "us-east-1", "eu-west-1", "eu-central-1", "us-west-2")
+	if _, given := j.Keys.Get(vpcKey); !given && j.VPC(ctx) != "" {
+		turns = append(turns, Turn{Key: vpcKey, To: j.VPC(ctx)})
+	}
 	allowed, err := fact.Map(turns, func(t Turn) (bool, error) {
 		varied := call
 		varied.Context = call.Context.With(policy.Context{t.Key: {t.To}})
 		result, err := j.alone(ctx, varied)
 		return err == nil && !result.BySCP, err
 	})
-	if i := slices.Index(allowed, true); i >= 0 {
+	if i := slices.Index(allowed, true); i >= 0 && turns[i].Key == vpcKey {
+		return nil, text.Errorf("A service control policy allows Karpenter's calls only through a VPC endpoint. If they all go through one, pass --context-key %s=%s.", text.Public(vpcKey), turns[i].To)
+	} else if i >= 0 {
 		return &turns[i], nil
 	}
 	return nil, err

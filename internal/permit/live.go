@@ -41,17 +41,8 @@ func (j *Judge) probe(ctx context.Context, answer *Answer) {
 	if j.Live == nil {
 		return
 	}
-	read := func(ctx context.Context) (struct{}, error) {
-		err := j.Live.Probe(ctx, answer.Call)
-		if !errors.Is(err, account.ErrNoProbe) {
-			j.overrule(answer, fact.Live, err)
-		}
-		return struct{}{}, nil
-	}
-	if answer.Err == nil {
-		account.Optional(ctx, read)
-	} else {
-		_, _ = read(ctx)
+	if err := j.Live.Probe(ctx, answer.Call); !errors.Is(err, account.ErrNoProbe) {
+		j.overrule(answer, fact.Live, err)
 	}
 }
 
@@ -59,6 +50,10 @@ func (j *Judge) probe(ctx context.Context, answer *Answer) {
 func (j *Judge) overrule(answer *Answer, method fact.Method, err error) {
 	e, failed := awserr.As(err)
 	if err != nil && (!failed || e.Kind != awserr.Denied) {
+		// A probe that was asked for and got no answer might have overruled a pass.
+		if awserr.Transient(err) && answer.Allowed() {
+			answer.Err = err
+		}
 		answer.Evidence = append(answer.Evidence, fact.Evidence{Method: method, As: j.As, Detail: text.F("%s was tried, and gave no verdict", text.Public(answer.Action))})
 		return
 	}

@@ -32,6 +32,8 @@ type Judge struct {
 	Keys policy.Context
 	// Canaries are reads that the caller can try, to tell the older simulator from the new.
 	Canaries []karpenter.Call
+	// VPC returns the VPC that the calls probably come from, or "".
+	VPC func(context.Context) string
 }
 
 // Answer is the verdict on one call. With no denial and no error, it is allowed.

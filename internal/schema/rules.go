@@ -2,6 +2,7 @@ package schema
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +49,7 @@ func (j *judge) selector(list yamldoc.Node, mayBeEmpty bool, exclusive ...string
 	}
 	// The CRD's rule rejects a term that mixes its fields only if every term does.
 	for _, key := range exclusive {
-		mixed := func(term yamldoc.Node) bool { return term.Has(key) && len(term.Keys()) > 1 }
+		mixed := func(term yamldoc.Node) bool { return term.Get(key).Exists() && present(term, term.Keys()...) > 1 }
 		j.demand(len(list.Items()) == 0 || len(slices.DeleteFunc(list.Items(), mixed)) > 0, list.Get("0", key), "cannot be set beside other fields of a term")
 	}
 }
@@ -91,7 +92,7 @@ func (j *judge) imageRules(spec yamldoc.Node) {
 	terms, family := spec.Get("amiSelectorTerms").Items(), spec.Get("amiFamily")
 	aliased := false
 	for _, term := range terms {
-		j.demand(!term.Has("id") || present(term, "alias", "tags", "name", "owner") == 0, term.Get("id"), "cannot be set beside other fields of a term")
+		j.demand(!term.Get("id").Exists() || present(term, "alias", "tags", "name", "owner") == 0, term.Get("id"), "cannot be set beside other fields of a term")
 		if n := term.Get("alias"); n.Exists() {
 			name, version, _ := strings.Cut(n.String(), "@")
 			implied := karpenter.Alias{Family: name}.AMIFamily()
@@ -105,10 +106,17 @@ func (j *judge) imageRules(spec yamldoc.Node) {
 	j.demand(aliased || family.Exists(), family, "is required where no term has an alias")
 }
 
+var evictionSignal = regexp.MustCompile(`^(?:(?:memory|pid)\.available|(?:node|image)fs\.(?:available|inodesFree))$`)
+
 func (j *judge) kubeletRules(n yamldoc.Node) {
 	high, low := n.Get("imageGCHighThresholdPercent"), n.Get("imageGCLowThresholdPercent")
 	j.demand(!high.Exists() || !low.Exists() || high.Int() > low.Int(), high, "must be above imageGCLowThresholdPercent")
 	j.demand(slices.Equal(n.Get("evictionSoft").Keys(), n.Get("evictionSoftGracePeriod").Keys()), n.Get("evictionSoft"), "must have the same keys as evictionSoftGracePeriod")
+	for _, eviction := range []string{"evictionHard", "evictionSoft"} {
+		for _, key := range n.Get(eviction).Keys() {
+			j.demand(evictionSignal.MatchString(key), n.Get(eviction, key), "must be an eviction signal, such as memory.available")
+		}
+	}
 	for _, reserved := range []string{"kubeReserved", "systemReserved"} {
 		for _, key := range n.Get(reserved).Keys() {
 			j.demand(slices.Contains([]string{"cpu", "memory", "ephemeral-storage", "pid"}, key), n.Get(reserved, key), "must be cpu, memory, ephemeral-storage or pid")
@@ -141,6 +149,7 @@ func (j *judge) poolRules(spec yamldoc.Node) {
 	}
 	for _, key := range labels.Keys() {
 		j.label(labels.Get(key), key)
+		j.demand(len(validation.IsValidLabelValue(labels.Get(key).String())) == 0, labels.Get(key), "must be a label's value: up to 63 letters, digits, -, _ and .")
 	}
 	for _, budget := range spec.At("disruption.budgets").Items() {
 		j.demand(present(budget, "schedule", "duration") != 1, budget, "must have schedule and duration together")

@@ -16,7 +16,7 @@ const RegionPattern = `(?:us|eu|ap|ca|sa|me|af|il|mx|cn|eusc)(?:-gov|-iso[a-z]?|
 
 var (
 	// Regions, zones and small numbers identify no one.
-	harmless = regexp.MustCompile(`^(?:` + RegionPattern + `|\d{1,3})$`)
+	harmless = regexp.MustCompile(`^(?:` + RegionPattern + `|\d{1,3}|v?\d\.\d+\.\d+|dev/(?:xvd|sd)[a-z]\d?|alias/aws/\w+)$`)
 	account  = regexp.MustCompile(`^\d{12}$`)
 	awsID    = regexp.MustCompile(`^(subnet|sg|vpc|vpce|ami|snap|nat|igw|tgw|rtb|acl|cr|pg|lt|i)-[0-9a-f]{8,17}$`)
 	arn      = regexp.MustCompile(`^arn:aws[a-z-]*:(?:iam|sts|ec2|eks|sqs|ssm|kms|events|organizations):([^:]*):([^:]*):(.*)$`)
@@ -25,7 +25,7 @@ var (
 // vocabulary holds what AWS, Kubernetes and Karpenter call things in every
 // account. Hiding these would hide no one, and would garble the prose around them.
 var vocabulary = []string{
-	"default", "karpenter", "kube-system", "owned", "shared", "Name", "true", "false", "amazon", "self", "aws", "root",
+	"default", "Default", "karpenter", "kube-system", "owned", "shared", "Name", "true", "false", "amazon", "self", "aws", "root",
 	"spot", "on-demand", "reserved", "latest", "required", "optional", "enabled", "disabled", "karpenter-crd",
 	"karpenter.sh/discovery", "karpenter.sh/nodepool", "karpenter.sh/nodeclaim", "karpenter.sh/managed-by",
 	"karpenter.k8s.aws/ec2nodeclass", "karpenter.k8s.aws/cluster", "eks:eks-cluster-name", "topology.kubernetes.io/region",
@@ -77,6 +77,10 @@ func classifyResource(resource string) []Value {
 	switch {
 	case !slices.Contains(resourceTypes, kind):
 		return classify("", resource)
+	case kind == "oidc-provider":
+		return classify("host", rest)
+	case kind == "alias" && strings.HasPrefix(rest, "aws/"):
+		return nil
 	case kind == "parameter":
 		return classify(kind, "/"+rest)
 	default:

@@ -17,6 +17,8 @@ import (
 type Text struct {
 	s       string
 	private []Value
+	// ours holds the constant and public pieces.
+	ours []string
 }
 
 // Public is a string that tells nothing about the user: an action, a version,
@@ -35,7 +37,7 @@ const listLimit = 8
 // F formats like fmt.Sprintf, with %s for everything but an int (%d). A slice
 // reads as "a, b and c". Control characters in private values are escaped.
 func F(format constant, args ...any) Text {
-	var t Text
+	t := Text{ours: []string{string(format)}}
 	plain := make([]any, len(args))
 	for i, arg := range args {
 		if n, ok := arg.(int); ok {
@@ -44,7 +46,7 @@ func F(format constant, args ...any) Text {
 		}
 		part := of(arg)
 		plain[i] = part.s
-		t.private = append(t.private, part.private...)
+		t.private, t.ours = append(t.private, part.private...), append(t.ours, part.ours...)
 	}
 	t.s = fmt.Sprintf(string(format), plain...)
 	return t
@@ -55,7 +57,7 @@ func of(arg any) Text {
 	case Text:
 		return v
 	case Public:
-		return Text{s: string(v)}
+		return Text{s: string(v), ours: []string{string(v)}}
 	case Publisher:
 		return of(v.Public())
 	case []string:
@@ -73,7 +75,7 @@ func of(arg any) Text {
 // value's shape decides.
 func Named(kind, value string) Text {
 	value = Printable(value)
-	return Text{value, classify(kind, value)}
+	return Text{s: value, private: classify(kind, value)}
 }
 
 // List reads "a, b and c", and counts the items of a long list that it leaves out.
@@ -98,7 +100,7 @@ func Join(separator constant, parts ...Text) Text {
 	for _, part := range parts {
 		if !part.Empty() {
 			words = append(words, part.s)
-			t.private = append(t.private, part.private...)
+			t.private, t.ours = append(t.private, part.private...), append(t.ours, part.ours...)
 		}
 	}
 	t.s = strings.Join(words, string(separator))
@@ -147,6 +149,9 @@ func (t Text) Empty() bool { return t.s == "" }
 
 // Private returns the values that redaction must replace.
 func (t Text) Private() []Value { return slices.Clone(t.private) }
+
+// Ours returns the pieces of t that come from this program, and not from the user or the account.
+func (t Text) Ours() []string { return slices.Clone(t.ours) }
 
 // Error is an error whose message keeps track of its private values.
 type Error struct{ Text Text }

@@ -54,6 +54,7 @@ var (
 	heading   = regexp.MustCompile(`^(?:USER-SUPPLIED|COMPUTED) VALUES:`)
 	// Helm prints these before the manifests of a chart that it pulls.
 	pulled    = regexp.MustCompile(`^(?:Pulled|Digest): `)
+	kindLine  = regexp.MustCompile(`(?m)^kind: `)
 	faultLine = regexp.MustCompile(`yaml: line (\d+): `)
 )
 
@@ -121,6 +122,10 @@ func (d *document) decode() (any, error) {
 	d.raw = d.hidePlaceholders(d.raw)
 	data := d.raw
 	if !json.Valid(data) {
+		// kubectl would let the second object's keys overwrite the first's.
+		if kinds := kindLine.FindAllIndex(data, 2); len(kinds) == 2 {
+			return nil, fmt.Errorf("%s: %w: a second object starts without a line of --- before it", d.place(1+bytes.Count(data[:kinds[1][0]], []byte("\n"))), ErrSyntax)
+		}
 		if d.expandedSize() > MaxBytes {
 			return nil, d.start.Errorf("its aliases expand to more than %d MiB", MaxBytes>>20)
 		}

@@ -19,7 +19,7 @@ type placeholder struct {
 }
 
 var (
-	placeholderText = regexp.MustCompile(`\$?\$\{[^{}\s"'\\]+\}`)
+	placeholderText = regexp.MustCompile(`\$?\$\{[^{}\s"'\\]+\}|\$[A-Z][A-Z0-9_]{2,}`)
 	standIn         = regexp.MustCompile(`kpfplaceholder(\d+)x`)
 	variable        = regexp.MustCompile(`^\$\{(\w+)(?::?[-=](.*))?\}$`)
 )
@@ -118,6 +118,11 @@ func (f *filler) text(at Node, s string, keep bool) (filled string, bare bool) {
 }
 
 func (f *filler) value(at Node, written string) string {
+	if !strings.HasPrefix(written, "${") {
+		// Without braces it may be plain text, so it is left to the reader of that value.
+		value, ok := f.lookup(written[1:])
+		return map[bool]string{true: value, false: written}[ok]
+	}
 	m := variable.FindStringSubmatch(written)
 	if m != nil {
 		if value, ok := f.lookup(m[1]); ok {

@@ -1,0 +1,86 @@
+package install
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
+)
+
+func (f *Files) addArgo(doc yamldoc.Node) (found bool, err error) {
+	for _, source := range append(doc.At("spec.sources").Items(), doc.At("spec.source")) {
+		chart := chartOf(source.Get("chart").String())
+		if url := source.Get("repoURL").String(); !source.Has("chart") && strings.HasPrefix(url, "oci://") {
+			chart = chartOf(url)
+		} else if strings.Contains(url, "aws/karpenter") && strings.HasPrefix(source.Get("path").String(), "charts/") {
+			chart = chartOf(source.Get("path").String())
+		}
+		if chart == "" {
+			continue
+		}
+		if doc, err = f.fill(doc); err != nil {
+			return false, err
+		}
+		source = doc.Get(source.Path()[len(doc.Path()):]...)
+		helm := source.Get("helm")
+		r := &Release{
+			Tool: Argo, Origin: OriginOf(source), Name: cmp.Or(valueOf(helm.Get("releaseName")), valueOf(doc.At("metadata.name"))), CRDs: ReplaceCRDs, chart: chart,
+			Namespace: valueOf(doc.At("spec.destination.namespace")), Version: valueOf(source.Get("targetRevision")), Repository: valueOf(source.Get("repoURL")),
+		}
+		if helm.Get("skipCrds").True() {
+			r.CRDs = SkipCRDs
+		}
+		r.link = func(yields map[string]bool) error { return f.linkArgo(r, helm, yields) }
+		f.releases, found = append(f.releases, r), true
+	}
+	return found, nil
+}
+
+func (f *Files) linkArgo(r *Release, helm yamldoc.Node, yields map[string]bool) error {
+	if helm.Get("fileParameters").Exists() {
+		return helm.Get("fileParameters").Place().Errorf("fileParameters are not read; pass the output of: argocd app manifests NAME")
+	}
+	for _, name := range helm.Get("valueFiles").Items() {
+		i := f.valuesNamed(name.String())
+		if i < 0 && (name.String() == "values.yaml" || helm.Get("ignoreMissingValueFiles").True()) {
+			continue // The first is the chart's own.
+		} else if i < 0 {
+			return name.Place().Errorf("the values file %s is not among the files; add it with -f, or pass the output of: argocd app manifests NAME", name)
+		}
+		v := f.values[i]
+		f.values, yields[v.Name] = slices.Delete(f.values, i, i+1), true
+		if err := f.addLayer(r, v.node); err != nil {
+			return err
+		}
+	}
+	var err error
+	if object := helm.Get("valuesObject"); object.Exists() {
+		err = f.addLayer(r, object)
+	} else {
+		err = f.addText(r, helm.Get("values"))
+	}
+	for _, p := range helm.Get("parameters").Items() {
+		err = cmp.Or(err, f.addAssignment(r, p.Get("value"), p.Get("name").String(), p.Get("forceString").True()))
+	}
+	return err
+}
+
+// valuesNamed finds the values file whose path ends most like a path in a repository.
+func (f *Files) valuesNamed(name string) int {
+	best, longest := -1, 0
+	want := strings.Split(name, "/")
+	for i, v := range f.values {
+		have, shared := strings.Split(filepath.ToSlash(v.Name), "/"), 0
+		for shared < min(len(want), len(have)) && want[len(want)-1-shared] == have[len(have)-1-shared] {
+			shared++
+		}
+		// Each environment has a values.yaml, so that name alone proves nothing where the folders differ.
+		elsewhere := shared == 1 && want[len(want)-1] == "values.yaml" && len(have) > 1 && len(want) > 1 && !strings.HasPrefix(want[len(want)-2], "$")
+		if shared > longest && !elsewhere {
+			best, longest = i, shared
+		}
+	}
+	return best
+}
