@@ -36,6 +36,14 @@ func setValue(key text.Public, value string) text.Text {
 	return text.F("--set %s=%s", key, text.Shell(strings.ReplaceAll(value, ",", `\,`)))
 }
 
+// setSetting is the snippet that changes one of the controller's settings, where it was made.
+func (r *run) setSetting(env, value string) text.Text {
+	if r.Env(env).Direct && r.Chart != nil {
+		return text.F("# in controller.env\n- name: %s\n  value: %s", text.Public(env), text.Quote(value))
+	}
+	return setValue(text.Public(karpenter.SettingOf(env).Key), value)
+}
+
 func checkEndpoint(ctx context.Context, c *scope) error {
 	if c.Endpoint.Hidden {
 		return text.Errorf("CLUSTER_ENDPOINT may come from a Secret or ConfigMap, which this tool does not read. Pass --cluster-endpoint.")
@@ -88,7 +96,7 @@ func (c *scope) checkEndpointForm(ctx context.Context) {
 		code: endpointInvalid, origin: given.Origin, loss: karpenter.BadEndpoint.At(c.Version),
 		message:  text.F("CLUSTER_ENDPOINT is %s, which is not a URL with a scheme and a host.", text.Named("host", given.Text)),
 		evidence: stated(given.Origin, text.F("the setting as given")), fix: text.F("Write the API server's whole URL."),
-		snippet: setValue("settings.clusterEndpoint", "https://"+strings.TrimLeft(strings.TrimPrefix(given.Text, "https"), ":/")),
+		snippet: c.setSetting(karpenter.EnvEndpoint, "https://"+strings.TrimLeft(strings.TrimPrefix(given.Text, "https"), ":/")),
 	})
 }
 
@@ -110,12 +118,12 @@ func (c *scope) notOnEKS(ctx context.Context, platform resolve.Platform, call ka
 			f.snippet = text.F("oc get infrastructure cluster -o jsonpath='{.status.apiServerInternalURI}'")
 		}
 		if infrastructure, _ := c.infrastructure(ctx); infrastructure != nil {
-			f.fix, f.snippet = text.F("Set the cluster's internal API URL."), setValue("settings.clusterEndpoint", infrastructure.InternalAPI)
+			f.fix, f.snippet = text.F("Set the cluster's internal API URL."), c.setSetting(karpenter.EnvEndpoint, infrastructure.InternalAPI)
 		}
 	case karpenter.ForControlPlane:
-		f.origin, f.fix, f.snippet = c.Env(karpenter.EnvControlPlane).Origin, text.F("Turn it off."), setValue("settings.eksControlPlane", "false")
+		f.origin, f.fix, f.snippet = c.Env(karpenter.EnvControlPlane).Origin, text.F("Turn it off."), c.setSetting(karpenter.EnvControlPlane, "false")
 	case karpenter.ForZonalShift:
-		f.origin, f.fix, f.snippet = c.Env(karpenter.EnvZonalShift).Origin, text.F("Turn it off."), setValue("settings.enableZonalShift", "false")
+		f.origin, f.fix, f.snippet = c.Env(karpenter.EnvZonalShift).Origin, text.F("Turn it off."), c.setSetting(karpenter.EnvZonalShift, "false")
 	default:
 		f.fix, f.snippet = text.F("Use the Custom family, with this cluster's own image and user data."), text.F("amiFamily: Custom")
 		if i := slices.IndexFunc(c.Classes, func(class *install.Class) bool { return class.Family() == karpenter.AL2023 }); i >= 0 {
@@ -125,7 +133,7 @@ func (c *scope) notOnEKS(ctx context.Context, platform resolve.Platform, call ka
 	return f
 }
 
-// checkEKS judges the EKS cluster itself, and reports false if there is none to ask about.
+// checkEKS judges the EKS cluster itself, adds its tags to the calls, and reports false if there is none to ask about.
 func (c *scope) checkEKS(ctx context.Context, calls []karpenter.Call) bool {
 	cluster, err := c.EKS(ctx)
 	loss := karpenter.NeverJoins
@@ -137,6 +145,9 @@ func (c *scope) checkEKS(ctx context.Context, calls []karpenter.Call) bool {
 		return false
 	} else if !c.note(ctx, err) {
 		return true
+	}
+	for i := range calls {
+		calls[i] = calls[i].Tagged(cluster.Tags)
 	}
 	if cluster.Status != "ACTIVE" && cluster.Status != "UPDATING" {
 		c.fail(ctx, finding{
@@ -159,7 +170,7 @@ func (c *scope) checkEndpointOwner(ctx context.Context, cluster account.Cluster)
 	c.fail(ctx, finding{
 		code: endpointForeign, only: firm, origin: c.Endpoint.Origin, loss: karpenter.NeverJoins,
 		message:  text.F("CLUSTER_ENDPOINT is %s, which is not this cluster's.", c.Endpoint.Text),
-		evidence: live(text.F("eks:DescribeCluster gives %s", cluster.Endpoint)), fix: text.F("Leave it unset, or correct it."), snippet: setValue("settings.clusterEndpoint", cluster.Endpoint),
+		evidence: live(text.F("eks:DescribeCluster gives %s", cluster.Endpoint)), fix: text.F("Leave it unset, or correct it."), snippet: c.setSetting(karpenter.EnvEndpoint, cluster.Endpoint),
 	})
 }
 
@@ -172,7 +183,7 @@ func (c *scope) missingCluster(ctx context.Context, loss karpenter.Loss) finding
 	}
 	if similar := c.SimilarClusters(ctx); len(similar) > 0 && similar[0].Region == c.Region {
 		f.message = text.F("%s There is one named %s.", f.message, text.Named("cluster", similar[0].Name))
-		f.fix, f.snippet = text.F("Correct the name, here and in the Helm values."), setValue("settings.clusterName", similar[0].Name)
+		f.fix, f.snippet = text.F("Correct the name, here and in the Helm values."), c.setSetting(karpenter.EnvCluster, similar[0].Name)
 	} else if len(similar) > 0 {
 		f.message = text.F("%s There is one in %s.", f.message, similar[0].Region)
 		f.fix, f.snippet = text.F("Run again in the cluster's region."), text.F("--region %s", text.Shell(similar[0].Region))

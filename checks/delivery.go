@@ -2,11 +2,14 @@ package checks
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/awserr"
 	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
@@ -142,7 +145,8 @@ func missingRules(arn string, missing []karpenter.Event, rules int) finding {
 		sources, kinds, quoted = append(sources, string(e.Source)), append(kinds, string(e.DetailType)), append(quoted, text.F(`"%s"`, e.DetailType))
 	}
 	pattern := text.Public(`{"source":["` + strings.Join(distinct(sources), `","`) + "\"],\n  \"detail-type\":[\"" + strings.Join(kinds, "\",\n    \"") + `"]}`)
-	name := text.Shell(arn[strings.LastIndex(arn, ":")+1:] + "-events")
+	// put-rule overwrites, so the name is one that only this pattern gets.
+	name := text.Shell(arn[strings.LastIndex(arn, ":")+1:] + "-" + fmt.Sprintf("%x", sha256.Sum256([]byte(pattern)))[:6])
 	return finding{
 		code: ruleMissing, cause: kinds, resources: []string{arn}, loss: undelivered, only: eventInputs(missing...),
 		message:  text.F("No rule sends %s to the queue.", quoted),
@@ -165,7 +169,14 @@ func checkSenders(ctx context.Context, c *scope, arn string, queue account.Queue
 	for _, rule := range rules {
 		if rule.TargetRole != "" {
 			j := c.judgeFor(account.Identity{ARN: rule.TargetRole, Name: path.Base(rule.TargetRole)}, "")
-			c.recordFaults(ctx, queueClosed, j, j.Ask(ctx, []karpenter.Call{c.Karpenter().SendToQueue(arn, undelivered)}))
+			if answers := j.Ask(ctx, []karpenter.Call{c.Karpenter().SendToQueue(arn, undelivered)}); !awserr.Is(answers[0].Err, awserr.NotFound) {
+				c.recordFaults(ctx, queueClosed, j, answers)
+				continue
+			}
+			c.fail(ctx, finding{
+				code: queueClosed, cause: []string{rule.TargetRole}, resources: []string{rule.ARN}, loss: undelivered, evidence: live(text.F("IAM answered NoSuchEntity")),
+				message: text.F("The rule %s sends as %s, which does not exist.", text.Named("rule", rule.Name), rule.TargetRole), fix: text.F("Create the role, or take it off the target."),
+			})
 			continue
 		}
 		if d := policy.Evaluate(queue.Policy, asEventBridge(c, "sqs:SendMessage", arn, rule.ARN)); d.Outcome == policy.Undecided {

@@ -3,6 +3,7 @@ package checks
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -34,6 +35,9 @@ func (c *scope) denial(denied *code, j *permit.Judge, fault permit.Fault) findin
 		if a.Resource != "*" {
 			f.resources = append(f.resources, a.Resource)
 		}
+	}
+	if fault.Partial {
+		f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Launches that use it fail, and others go on", Shows: "UnauthorizedOperation"}
 	}
 	f.actions = distinct(f.actions)
 	f.cause = append([]string{j.As, fault.Cause}, f.actions...)
@@ -77,6 +81,11 @@ func targets(fault permit.Fault) text.Text {
 		return text.F("in %s", text.Public(fault.Answers[0].Context[regionKey][0]))
 	case len(resources) == 1 && !strings.Contains(resources[0], ":ec2:") && !strings.Contains(resources[0], ":instance-profile/"):
 		return text.F("on %s", resources[0])
+	case len(distinct(kinds)) == 1 && slices.Contains([]string{"subnet", "image", "security-group", "snapshot"}, kinds[0]):
+		for i, resource := range resources {
+			resources[i] = path.Base(resource)
+		}
+		return text.F("on %s", resources)
 	default:
 		return text.F("on %s", text.Publics(distinct(kinds)))
 	}
@@ -218,9 +227,10 @@ func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements te
 	switch {
 	case fault.Layer == policy.SCP || fault.Layer == policy.RCP:
 		fix = text.F("No change to the role can lift this. Send this to whoever owns the organization.")
+		on := map[bool]text.Text{true: text.F("  Denied %s", targets(fault))}[fault.Answers[0].Resource != "*"]
 		snippet = text.Join("\n", text.F("Please exempt Karpenter, which runs our cluster's nodes, from the"), text.F("%s that denies this:", text.Public(strings.TrimPrefix(string(layer), "a "))),
 			text.F("  Principal: %s", cmp.Or(j.Identity.ARN, "*")), text.F("  Actions:   %s", text.Public(strings.Join(actions, ", "))),
-			text.F("  Region:    %s", text.Public(fault.Answers[0].Context[regionKey][0])))
+			text.F("  Region:    %s", text.Public(fault.Answers[0].Context[regionKey][0])), on)
 		if !fault.Read && !fault.Live && fault.Turn == nil {
 			fix = text.F("%s If the policy tests something that only you know, such as aws:SourceVpce, pass it with --context-key.", fix)
 		}

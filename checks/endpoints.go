@@ -2,6 +2,8 @@ package checks
 
 import (
 	"context"
+	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/karp-preflight/karp-preflight/internal/account"
@@ -9,62 +11,120 @@ import (
 	"github.com/karp-preflight/karp-preflight/internal/text"
 )
 
-// checkEndpoints judges subnets that have no way out by the VPC endpoints that they can use.
-func (s site) checkEndpoints(ctx context.Context, c *scope, subnets []karpenter.Subnet, table account.RouteTable, why, fix text.Text) error {
-	endpoints, err := c.AWS.Endpoints(ctx, subnets[0].VPC)
-	if err != nil {
+var usesProxy = regexp.MustCompile(`(?i)\bhttps[_-]proxy\b`)
+
+func (s site) nodeServices() []text.Public {
+	if s.onEKS {
+		return []text.Public{"ec2", "ecr.api", "ecr.dkr", "s3"}
+	}
+	return []text.Public{"ec2"}
+}
+
+func (s site) checkRoutes(ctx context.Context, c *scope) error {
+	v, err := c.vpc(ctx, s.subnets[0].VPC)
+	if err != nil || usesProxy.MatchString(s.class.UserData) {
 		return err
 	}
-	lacking := func(services ...text.Public) []text.Public {
-		return slices.DeleteFunc(services, func(service text.Public) bool {
-			return slices.ContainsFunc(endpoints, func(e account.Endpoint) bool {
-				// Without private DNS, the user's own zone may still point at an interface endpoint.
-				return e.Service == string(service) && (!e.Gateway || slices.Contains(e.RouteTables, table.ID))
-			})
-		})
+	stuck := map[string][]karpenter.Subnet{}
+	for _, subnet := range s.subnets {
+		if why, _ := v.dead(subnet, s.class.GetsPublicIP(subnet)); !why.Empty() {
+			stuck[why.String()] = append(stuck[why.String()], subnet)
+		}
 	}
-	nodes := lacking("ec2")
-	if s.onEKS {
-		nodes = lacking("ec2", "ecr.api", "ecr.dkr", "s3")
-	}
-	controller, ids := lacking(s.controllerServices(ctx, c)...), karpenter.IDs(subnets)
-	f := finding{
-		code: noWayOut, cause: distinct(ids), resources: ids, origin: s.origin(karpenter.SubnetKind), loss: karpenter.NeverJoins,
-		message: text.F("Nodes in %s have no way out: %s.", ids, why), evidence: live(text.F("the route table %s, and %s", table.ID, text.Count(len(endpoints), "VPC endpoint"))),
-	}
-	switch {
-	case len(nodes) > 0:
-		f.fix = text.F("%s Or else add VPC endpoints for %s.", fix, append(nodes, controller...))
-		c.failIf(ctx, s.onEKS || len(endpoints) == 0, f)
-	case s.onEKS && !s.cluster.PrivateAPI:
-		f.code, f.message = apiBlocked, text.F("%s The cluster's API server has only a public endpoint.", f.message)
-		f.fix, f.snippet = text.F("Turn on its private endpoint."), text.F("aws eks update-cluster-config --name %s \\\n  --resources-vpc-config endpointPrivateAccess=true", text.Shell(c.Cluster.Text))
-		c.fail(ctx, f)
-	case len(controller) > 0:
-		f.code, f.message = endpointsMissing, text.F("%s Nodes have their endpoints, but a controller there would lack %s.", f.message, controller)
-		f.fix, f.loss = text.F("Add VPC endpoints for these, unless the controller runs in other subnets."), karpenter.NoCredentials.At(c.Version)
-		c.warn(ctx, f)
+	for _, why := range slices.Sorted(maps.Keys(stuck)) {
+		s.checkEndpoints(ctx, c, v, stuck[why])
 	}
 	return nil
 }
 
-// controllerServices lists the services, other than EC2, that the controller calls for this class.
-func (s site) controllerServices(ctx context.Context, c *scope) []text.Public {
-	services := []text.Public{"sts"}
-	if actor, _ := account.Optional(ctx, c.Actor); actor.PodIdentity {
-		services[0] = "eks-auth"
-	} else if actor.User {
-		services = nil
+// checkEndpoints judges subnets that have no way out, for one reason, by the VPC endpoints that they can use.
+func (s site) checkEndpoints(ctx context.Context, c *scope, v vpc, subnets []karpenter.Subnet) {
+	why, fix := v.dead(subnets[0], s.class.GetsPublicIP(subnets[0]))
+	absent, unnamed := v.lacking(subnets[0], s.nodeServices())
+	ids := karpenter.IDs(subnets)
+	f := finding{
+		code: noWayOut, cause: distinct(ids), resources: ids, origin: s.origin(karpenter.SubnetKind), loss: karpenter.NeverJoins, message: text.F("Nodes in %s have no way out: %s.", ids, why),
+		evidence: live(text.F("the route table %s, and %s", v.table(ids[0]).ID, text.Count(len(v.endpoints), "VPC endpoint"))),
 	}
-	k, class := c.Karpenter(), &s.class.NodeClass
-	for service, needed := range map[text.Public]bool{
-		"ssm": len(k.ParameterReads(class, s.cluster.Version)) > 0, "eks": len(k.ClusterReads([]*karpenter.NodeClass{class})) > 0,
-		"sqs": c.Queue.Text != "", "iam": class.Role != "",
-	} {
-		if needed {
-			services = append(services, service)
+	switch {
+	case len(absent) > 0:
+		f.fix = text.F("%s Or else add VPC endpoints for %s.", fix, absent)
+		c.failIf(ctx, s.onEKS || len(v.endpoints) == 0, f)
+	case s.onEKS && !s.cluster.PrivateAPI:
+		f.code, f.message = apiBlocked, text.F("%s The cluster's API server has only a public endpoint.", f.message)
+		f.fix, f.snippet = text.F("Turn on its private endpoint."), text.F("aws eks update-cluster-config --name %s \\\n  --resources-vpc-config endpointPrivateAccess=true", text.Shell(c.Cluster.Text))
+		c.fail(ctx, f)
+	case len(unnamed) > 0:
+		f.code, f.message = endpointClosed, text.F("%s The endpoints for %s have no private DNS.", f.message, unnamed)
+		f.fix = text.F("Turn on their private DNS, unless a hosted zone of your own points at them.")
+		c.warn(ctx, f)
+	}
+}
+
+// checkControllerRoutes looks at the subnets of the node groups, where the controller will run.
+func checkControllerRoutes(ctx context.Context, c *scope) error {
+	cluster, onEKS, err := c.OnEKS(ctx)
+	if !onEKS || c.Env("HTTPS_PROXY").Given || c.Env("https_proxy").Given {
+		return err
+	}
+	groups, err := c.AWS.Nodegroups(ctx, c.Cluster.Text)
+	var ids []string
+	for _, g := range groups {
+		if g.Size > 0 && c.podSpec().Tolerates(g.Taints) {
+			ids = append(ids, g.Subnets...)
 		}
 	}
-	slices.Sort(services)
-	return services
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	v, err := c.vpc(ctx, cluster.VPC)
+	// One subnet with a way out is enough, and most clusters have that, whatever else is known of it.
+	if err != nil || slices.ContainsFunc(ids, func(id string) bool {
+		why, _ := v.dead(karpenter.Subnet{Resource: karpenter.Resource{ID: id}}, true)
+		return why.Empty()
+	}) {
+		return err
+	}
+	subnets, err := c.AWS.Subnets(ctx, karpenter.SubnetKind.QueryIDs(c.Version, distinct(ids)))
+	if err != nil || len(subnets) == 0 {
+		return err
+	}
+	why, fix := v.dead(subnets[0], true)
+	losses, err := c.controllerServices(ctx, cluster)
+	absent, _ := v.lacking(subnets[0], slices.Sorted(maps.Keys(losses)))
+	if err == nil && len(absent) > 0 && !why.Empty() {
+		c.fail(ctx, finding{
+			code: endpointsMissing, resources: distinct(ids), evidence: live(text.F("the subnets of the node groups")),
+			loss:    losses[slices.MinFunc(absent, func(a, b text.Public) int { return losses[a].Impact.Compare(losses[b].Impact) })],
+			message: text.F("The controller will run in %s, where %s, and there is no VPC endpoint for %s.", distinct(ids), why, absent), fix: text.F("%s Or else add those endpoints.", fix),
+		})
+	}
+	return err
+}
+
+// controllerServices returns the services that the controller calls, with what it loses without each.
+func (r *run) controllerServices(ctx context.Context, cluster account.Cluster) (map[text.Public]karpenter.Loss, error) {
+	k := r.Karpenter()
+	losses := map[text.Public]karpenter.Loss{"ec2": karpenter.NoCredentials.At(r.Version)}
+	if actor, _ := account.Optional(ctx, r.Actor); actor.PodIdentity {
+		losses["eks-auth"] = losses["ec2"]
+	} else if !actor.User {
+		losses["sts"] = losses["ec2"]
+	}
+	if r.Queue.Text != "" {
+		losses["sqs"] = karpenter.NoQueue.At(r.Version)
+	}
+	classes, err := r.classSpecs(ctx)
+	if reads := k.ClusterReads(classes); len(reads) > 0 {
+		losses["eks"] = reads[0].Loss
+	}
+	for _, class := range classes {
+		if reads := k.ParameterReads(class, cluster.Version); len(reads) > 0 {
+			losses["ssm"] = reads[0].Loss
+		}
+		if class.Role != "" {
+			losses["iam"] = karpenter.NoProfile
+		}
+	}
+	return losses, err
 }

@@ -66,6 +66,8 @@ func unknownCall(e *awserr.Error) finding {
 		f.fix, f.snippet = text.F("Give the caller the read-only policy that this prints."), text.F("karp-preflight policy --checker")
 	case awserr.NoAnswer:
 		f.message = text.F("%s in %s had not answered when the run ended. Check the network, or raise --timeout.", action, region)
+	case awserr.NotFound:
+		f.message = text.F("%s in %s does not find what the install names. Check that it exists there.", action, region)
 	case awserr.Throttled:
 		f.message = text.F("AWS kept throttling %s in %s. Run again later, or raise --timeout.", action, region)
 	case awserr.BadCredentials:

@@ -167,7 +167,7 @@ func checkProfiles(ctx context.Context, c *scope) error {
 func checkPassRole(ctx context.Context, c *scope, class *install.Class) error {
 	role, err := c.NodeRole(ctx, class)
 	if err == nil {
-		err = c.permit(ctx, passRoleDenied, []karpenter.Call{c.Karpenter().PassRole(role.ARN)})
+		err = c.permit(ctx, passRoleDenied, []karpenter.Call{c.Karpenter().PassRole(role.ARN).Tagged(role.Tags)})
 	}
 	for i := range c.findings {
 		if f := &c.findings[i]; f.code == passRoleDenied {

@@ -133,6 +133,27 @@ var iamScenarios = []scenario{
 		f.Namespace, f.Release = "kube-system", "karpenter"
 		fargate(f, "kube-*")
 	}, "identity.trust fail pod-identity-on-fargate crash"},
+	{"hosts may not fetch pod credentials", func(f *fixture) {
+		f.podIdentity(tagging)
+		revoke(f.node(), "eks-auth:*")
+	}, "identity.trust fail pod-identity-agent-denied identity crash"},
+	{"association for a role that trusts only IRSA", func(f *fixture) {
+		trust := f.controller().Trust
+		f.podIdentity(tagging)
+		f.controller().Trust = trust
+	}, "identity.trust fail trust-mismatch crash"},
+	{"--role names the association's target", func(f *fixture) {
+		f.podIdentity(tagging)
+		f.Role, f.Roles[named("@-hop")] = cluster+"-controller", &sample.Role{Trust: f.controller().Trust}
+		f.controller().Trust = sample.Trust("AWS", f.RoleARN(named("@-hop")), tagging, nil)
+		f.Associations[0].TargetRoleArn, f.Associations[0].RoleArn = f.Associations[0].RoleArn, aws.String(f.RoleARN(named("@-hop")))
+	}, ""},
+	{"grants by the resource's tags", func(f *fixture) {
+		revoke(f.controller(), "eks:DescribeCluster", "sqs:DeleteMessage")
+		f.World.Cluster.Tags = map[string]string{marker: marker}
+		byTag := sample.Allow("eks:DescribeCluster sqs:DeleteMessage", "*", policy.Conditions{"StringEquals": {"aws:ResourceTag/" + marker: {marker}}})
+		f.controller().Policies = append(f.controller().Policies, sample.Policy(named("@-tags"), byTag))
+	}, "queue.access unknown"},
 	{"session policy narrows the role", func(f *fixture) {
 		f.podIdentity(tagging)
 		f.Associations[0].Policy = aws.String(sample.Policy("", sample.Allow("ec2:* eks:* iam:* sqs:* ssm:*", "*", nil)).String())

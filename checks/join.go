@@ -63,6 +63,9 @@ func (c *scope) judgeEntry(ctx context.Context, class *install.Class, role resol
 	case entry.Type == "":
 		f.code, f.message, f.fix, f.snippet = entryMissing, text.F("The cluster has no access entry for the node role %s.", role.Name), text.F("Create one."), create
 	case entry.Type != string(kind) && entry.Type != "EC2_WINDOWS":
+		if entry.Type == "EC2_LINUX" {
+			f.fix, f.snippet = text.F("Give the Windows nodes a role of their own, with an access entry of that type."), text.Text{}
+		}
 		f.message = text.F("The access entry of %s has the type %s, and these nodes need %s.", role.Name, text.Public(text.Printable(entry.Type)), kind)
 	case !entry.Created.IsZero() && entry.Created.Before(role.Created):
 		f.message = text.F("The role %s was created again after its access entry, which still points at the old one.", role.Name)

@@ -30,7 +30,7 @@ const (
 	// maxRehearsals keeps RunInstances dry runs few: a running controller shares their rate limit.
 	maxRehearsals = 2
 	// maxSweep is how many instance types are tried one by one, once a policy is known to tell them apart.
-	maxSweep = 64
+	maxSweep = 96
 )
 
 // launch is what a pool launches through a class. pool is nil for a class that none uses.
@@ -186,12 +186,15 @@ func (c *scope) testsTypes(ctx context.Context, j *permit.Judge) bool {
 	})
 }
 
-// sweep returns the sampled types, then the rest of a small pool or one type of each family.
+// sweep returns the sampled types, then the rest of a small pool, or else one type of each size and of each family.
 func sweep(sampled []string, offers []karpenter.Offer) []string {
-	names, families := slices.Clone(sampled), map[string]bool{}
-	for _, offer := range offers {
-		if (len(offers) <= maxSweep || !families[offer.Family()]) && len(names) < maxSweep && !slices.Contains(names, offer.Name) {
-			names, families[offer.Family()] = append(names, offer.Name), true
+	names, seen := slices.Clone(sampled), map[string]bool{}
+	for part := range 2 {
+		for _, offer := range offers {
+			key := strings.SplitN(offer.Name+".", ".", 3)[1-part]
+			if (len(offers) <= maxSweep || !seen[key]) && len(names) < maxSweep && !slices.Contains(names, offer.Name) {
+				names, seen[key] = append(names, offer.Name), true
+			}
 		}
 	}
 	return names

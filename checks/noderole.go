@@ -100,7 +100,11 @@ func (c *scope) missingNodeRole(ctx context.Context, class *install.Class, role 
 		code: nodeRoleMissing, cause: []string{name}, resources: []string{name}, origin: roleOrigin(class), loss: roleLoss(class),
 		message: text.F("The %s %s of %s does not exist.", noun, name, c.subject), evidence: live(text.F("IAM answered NoSuchEntity")), fix: text.F("Create it, or correct the name."),
 	}
-	if role.Profile.ARN != "" {
+	if role.Read {
+		f.message, f.evidence = text.F("%s names %s, which is the controller's role and not the nodes'.", c.subject, role.Name).Capital(), inPolicy(text.F("it does not trust EC2"))
+		f.fix = text.F("Name the node role.")
+		return f
+	} else if role.Profile.ARN != "" {
 		f.message, f.evidence = text.F("The instance profile %s of %s holds no role.", name, c.subject), live(text.F("iam:GetInstanceProfile"))
 		f.fix, f.snippet = text.F("Add the node role to it."), text.F("aws iam add-role-to-instance-profile \\\n  --instance-profile-name %s --role-name NODE_ROLE", text.Shell(name))
 		return f

@@ -10,12 +10,18 @@ import (
 	"github.com/karp-preflight/karp-preflight/internal/sample"
 )
 
-const withoutRole = "iam.pass-role blocked; node.join blocked"
+const (
+	withoutRole = "iam.pass-role blocked; node.join blocked"
+	noWayOut    = "node.network fail controller-endpoints-missing crash; node.network fail no-way-out no-nodes"
+)
 
 func isolate(f *fixture, services ...string) {
 	f.RouteTables[0].Routes = nil
 	for _, service := range services {
-		f.Endpoints = append(f.Endpoints, ec2.VpcEndpoint{ServiceName: aws.String("com.amazonaws." + f.World.Region + "." + service), State: "available"})
+		f.Endpoints = append(f.Endpoints, ec2.VpcEndpoint{
+			ServiceName: aws.String("com.amazonaws." + f.World.Region + "." + service), State: "available",
+			VpcEndpointId: aws.String(sample.ID("vpce", service)), PrivateDnsEnabled: aws.Bool(true), Groups: []ec2.SecurityGroupIdentifier{{GroupId: f.Groups[0].GroupId}},
+		})
 	}
 }
 
@@ -67,11 +73,32 @@ var nodeScenarios = []scenario{
 	{"aws-auth admits it", func(f *fixture) { awsAuth(f, f.RoleARN(cluster+"-node")) }, ""},
 	{"aws-auth admits another", func(f *fixture) { awsAuth(f, f.RoleARN(cluster+"-other")) }, "node.join fail aws-auth-missing no-nodes"},
 
-	{"no default route", func(f *fixture) { isolate(f) }, "node.network fail no-way-out no-nodes"},
+	{"no default route", func(f *fixture) { isolate(f) }, noWayOut},
 	{"all endpoints", func(f *fixture) { isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3", "sts", "ssm", "sqs", "eks", "iam") }, ""},
-	{"only the nodes' endpoints", func(f *fixture) { isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3") }, "node.network warn controller-endpoints-missing"},
-	{"NAT gateway gone", func(f *fixture) { f.RouteTables[0].Routes[0].State = ec2.RouteStateBlackhole }, "node.network fail no-way-out no-nodes"},
-	{"NAT gateway in a private subnet", func(f *fixture) { f.NATs[0].SubnetId = f.Subnets[0].SubnetId }, "node.network fail no-way-out no-nodes"},
+	{"only the nodes' endpoints", func(f *fixture) { isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3") }, "node.network fail controller-endpoints-missing crash"},
+	{"no endpoint for the queue", func(f *fixture) { isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3", "sts", "ssm", "eks", "iam") }, "node.network fail controller-endpoints-missing degraded"},
+	{"endpoint shuts the nodes out", func(f *fixture) {
+		routes := f.RouteTables[0].Routes
+		isolate(f, "ec2")
+		f.RouteTables[0].Routes, f.Groups = routes, append(f.Groups, sample.Group(named("@-apart"), cluster))
+		f.Endpoints[0].Groups[0].GroupId = f.Groups[1].GroupId
+	}, "node.network fail endpoint-unusable no-nodes"},
+	{"other nodes shut DNS", func(f *fixture) {
+		f.Groups = append(f.Groups, sample.Group(named("@-apart"), cluster))
+		f.Instances = []ec2.Instance{{Tags: sample.Tags("kubernetes.io/cluster/"+cluster, "owned"), SecurityGroups: []ec2.GroupIdentifier{{GroupId: f.Groups[1].GroupId}}}}
+	}, "node.network warn cluster-dns-unreachable"},
+	{"dead and full subnets that no pool needs", func(f *fixture) {
+		f.RouteTables = append(f.RouteTables, ec2.RouteTable{RouteTableId: aws.String(sample.ID("rtb", "dead")), Associations: []ec2.RouteTableAssociation{{SubnetId: f.Subnets[2].SubnetId}}})
+		*f.Subnets[1].AvailableIpAddressCount = 0
+		f.require("{key: topology.kubernetes.io/zone, operator: NotIn, values: [ap-southeast-2c]}")
+	}, ""},
+	{"a proxy for Go is none for the node", func(f *fixture) {
+		f.subnetTerms("[{tags: {Name: @-public-a}}]")
+		f.spec("userData: export GOPROXY=direct")
+	}, "node.network fail no-way-out no-nodes"},
+	{"the controller's role as the nodes'", func(f *fixture) { f.edit("class", "role: @-node", "role: @-controller") }, "node.role fail node-role-missing no-nodes; " + withoutRole},
+	{"NAT gateway gone", func(f *fixture) { f.RouteTables[0].Routes[0].State = ec2.RouteStateBlackhole }, noWayOut},
+	{"NAT gateway in a private subnet", func(f *fixture) { f.NATs[0].SubnetId = f.Subnets[0].SubnetId }, noWayOut},
 	{"public subnet gives no address", func(f *fixture) { f.subnetTerms("[{tags: {Name: @-public-a}}]") }, "node.network fail no-way-out no-nodes"},
 	{"transit gateway", func(f *fixture) {
 		f.RouteTables[0].Routes = []ec2.Route{{DestinationCidrBlock: aws.String("10.0.0.0/8"), TransitGatewayId: aws.String(sample.ID("tgw", "hub"))}}
@@ -100,7 +127,7 @@ var nodeScenarios = []scenario{
 		f.controller().Policies = append(f.controller().Policies, sample.Policy(named("@-kms"), sample.Allow("kms:*", "*", nil)))
 	}, "node.storage fail key-denied resource no-nodes"},
 	{"key disabled", func(f *fixture) { defaultKey(f, "*").Disabled = true }, "node.storage fail key-unusable no-nodes"},
-	{"key of another account", func(f *fixture) { f.DefaultKey = named("arn:aws:kms:ap-southeast-2:444455556666:key/@-key") }, "node.storage unknown"},
+	{"key of another account", func(f *fixture) { f.DefaultKey = named("arn:aws:kms:ap-southeast-2:444455556666:key/@-key") }, "node.storage fail key-denied identity no-nodes; node.storage unknown"},
 
 	{"Bottlerocket given a script and AL2023", func(f *fixture) {
 		f.imageTerms("Bottlerocket", "[{id: "+*f.Images[0].ImageId+"}]")

@@ -79,7 +79,7 @@ func checkInfraID(ctx context.Context, c *scope) error {
 	if infrastructure != nil && infrastructure.ID != c.Cluster.Text {
 		f.message = text.F("The cluster name is %s, and the infrastructure ID is %s. Karpenter builds the nodes' cluster tag from the name.", c.Cluster.Text, text.Named("cluster", infrastructure.ID))
 		f.evidence, f.fix = inCluster(text.F("the Infrastructure object")), text.F("Use the ID, here and in the role's policy.")
-		f.snippet = setValue("settings.clusterName", infrastructure.ID)
+		f.snippet = c.setSetting(karpenter.EnvCluster, infrastructure.ID)
 		c.fail(ctx, f)
 	} else if err == nil && infrastructure == nil && c.Cluster.Text != "" && !infraID.MatchString(c.Cluster.Text) {
 		f.message = text.F("The cluster name %s does not look like an infrastructure ID, from which Karpenter must build the nodes' cluster tag.", c.Cluster.Text)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/awserr"
 	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
@@ -17,6 +18,37 @@ import (
 )
 
 const agentAddon = "eks-pod-identity-agent"
+
+// byAssociation judges Pod Identity if that is how the pod gets the role, and reports whether it is.
+func (c *scope) byAssociation(ctx context.Context, role account.Identity, cluster account.Cluster, onlyIRSA, noOtherWay bool) (bool, error) {
+	pod, err := c.Pod(ctx)
+	if err != nil {
+		return false, err
+	}
+	association, err := c.Association(ctx, pod)
+	switch controller := c.Controller(); {
+	case err != nil && onlyIRSA && awserr.Is(err, awserr.Denied), err == nil && association == nil && !noOtherWay:
+		return false, nil
+	case err != nil:
+		return false, err
+	case onlyIRSA && (controller == nil || !controller.OwnAccount):
+		// The annotation would win, and cannot be seen.
+		c.warn(ctx, finding{
+			code: annotationMissing, only: firm, resources: []string{role.ARN}, loss: karpenter.NoCredentials.At(c.Version), evidence: live(text.F("eks:ListPodIdentityAssociations")),
+			message: text.F("%s has a Pod Identity association, and the role trusts only IRSA. That works only if the service account names the role.", pod.Text()),
+			fix:     text.F("Pass the Helm values with -f, or let the role trust %s.", text.Public(resolve.PodIdentityService)),
+		})
+		return false, nil
+	case association != nil && path.Base(association.TargetRole) == role.Name:
+		source, err := c.AWS.Role(ctx, path.Base(association.Role))
+		if err != nil {
+			return true, err
+		}
+		checkChain(ctx, c, source, role)
+		role = source
+	}
+	return true, checkPodIdentity(ctx, c, role, cluster, pod, association)
+}
 
 func checkPodIdentity(ctx context.Context, c *scope, role account.Identity, cluster account.Cluster, pod resolve.Pod, association *account.Association) error {
 	if association == nil || !strings.EqualFold(path.Base(association.Role), role.Name) {
@@ -40,7 +72,7 @@ func checkPodIdentity(ctx context.Context, c *scope, role account.Identity, clus
 		return checkAgentTrust(ctx, c, role, pod, association != nil && association.Untagged)
 	}, func(ctx context.Context, c *scope) error {
 		return checkAgent(ctx, c, cluster, pod)
-	})
+	}, checkHosts)
 	c.pass(ctx, text.F("Pod Identity gives the role to %s.", pod.Text()), live(text.F("the association and the agent exist, and the role trusts %s", text.Public(resolve.PodIdentityService))))
 	return nil
 }
@@ -120,14 +152,27 @@ func checkAgent(ctx context.Context, c *scope, cluster account.Cluster, pod reso
 }
 
 // checkChain judges the step from the pod's role to the one that Karpenter acts as, if that is another.
-func checkChain(ctx context.Context, c *scope, role account.Identity) error {
-	actor, err := c.Actor(ctx)
-	if err != nil || actor.ARN == role.ARN {
-		return err
+func checkChain(ctx context.Context, c *scope, role, actor account.Identity) {
+	if actor.ARN == role.ARN {
+		return
 	}
 	j := c.judgeFor(role, fact.Principal)
 	answers := j.Ask(ctx, []karpenter.Call{c.Karpenter().AssumeRole(actor.ARN)})
 	j.Weigh(answers, []policy.Document{actor.Trust}, true)
 	c.recordFaults(ctx, chainDenied, j, answers)
-	return nil
+}
+
+// checkHosts asks whether the nodes that run the agent may fetch credentials for their pods. One group that may is enough.
+func checkHosts(ctx context.Context, c *scope) error {
+	groups, err := c.AWS.Nodegroups(ctx, c.Cluster.Text)
+	var j *permit.Judge
+	var answers []permit.Answer
+	for _, g := range slices.DeleteFunc(slices.Clone(groups), func(g account.Nodegroup) bool { return g.Role == "" || !c.podSpec().Tolerates(g.Taints) }) {
+		j = c.judgeFor(account.Identity{ARN: g.Role, Name: path.Base(g.Role)}, fact.NodeRole)
+		if answers = j.Ask(ctx, []karpenter.Call{c.Karpenter().AgentCall()}); len(answers[0].Denials) == 0 {
+			break
+		}
+	}
+	c.recordFaults(ctx, agentDenied, j, answers)
+	return err
 }

@@ -71,7 +71,7 @@ func (r *run) allCalls(ctx context.Context) (calls []karpenter.Call, err error) 
 	specs, _ := r.classSpecs(ctx)
 	calls = slices.Concat(reads, k.ClusterReads(specs), k.PricingCalls(), profiles)
 	if queue, err := r.QueueName(ctx); err == nil {
-		calls = append(calls, k.QueueCalls(queue.Name)...)
+		calls = slices.Concat(calls, k.QueueCalls(queue.Name), r.queueKeyCalls(ctx, queue.Name))
 	} else if !resolve.IsFault(err) {
 		return nil, err
 	}
@@ -83,6 +83,19 @@ func (r *run) allCalls(ctx context.Context) (calls []karpenter.Call, err error) 
 		calls = append(calls, launched...)
 	}
 	return calls, cmp.Or(readErr, profileErr)
+}
+
+// queueKeyCalls covers a customer key on a queue that exists already.
+func (r *run) queueKeyCalls(ctx context.Context, name string) []karpenter.Call {
+	if r.AWS == nil {
+		return nil
+	}
+	if queue, _ := r.AWS.Queue(ctx, name); queue.KMSKey != "" && !strings.Contains(queue.KMSKey, managedAlias) {
+		if key, err := r.AWS.Key(ctx, queue.KMSKey); err == nil && !key.Managed {
+			return r.Karpenter().QueueKeyCalls(key.ARN)
+		}
+	}
+	return nil
 }
 
 func (r *run) classCalls(ctx context.Context, class *install.Class) ([]karpenter.Call, error) {
@@ -120,6 +133,8 @@ func (r *run) keyARNs(ctx context.Context, class *install.Class) (arns []string,
 		for _, d := range class.Devices {
 			if strings.Contains(d.KMSKey, ":key/") {
 				arns = append(arns, d.KMSKey)
+			} else if d.KMSKey != "" && !strings.Contains(d.KMSKey, managedAlias) {
+				return nil, text.Errorf("The ARN of the key %s must be read from AWS. Give it as kmsKeyID, or run without --offline.", d.KMSKey)
 			}
 		}
 		return arns, nil

@@ -43,7 +43,7 @@ func checkQueue(ctx context.Context, c *scope) error {
 		c.fail(ctx, finding{
 			code: queueNotAName, origin: c.Queue.Origin, loss: karpenter.NoQueue.At(c.Version), resources: []string{c.Queue.Text},
 			message:  text.F("The interruption queue is given as %s, and Karpenter takes only a name.", queue.Form),
-			evidence: stated(c.Queue.Origin, text.F("it is %s", c.Queue.Text)), fix: text.F("Give the queue's name alone."), snippet: setValue(queueKey, queue.Name),
+			evidence: stated(c.Queue.Origin, text.F("it is %s", c.Queue.Text)), fix: text.F("Give the queue's name alone."), snippet: c.setSetting(karpenter.EnvQueue, queue.Name),
 		})
 	}
 	if c.AWS == nil {
@@ -71,7 +71,7 @@ func (c *scope) missingQueue(ctx context.Context, queue resolve.QueueName) findi
 		f.message = text.F("%s The setting names account %s, and Karpenter looks only in its own.", f.message, queue.Account)
 	case len(similar) > 0 && similar[0].Region == c.Region:
 		f.message = text.F("%s There is one named %s.", f.message, text.Named("queue", similar[0].Name))
-		f.fix, f.snippet = text.F("If that queue is meant, name it, and make sure that the role's policy does too."), setValue(queueKey, similar[0].Name)
+		f.fix, f.snippet = text.F("If that queue is meant, name it, and make sure that the role's policy does too."), c.setSetting(karpenter.EnvQueue, similar[0].Name)
 	case len(similar) > 0:
 		f.message = text.F("%s There is one in %s, where Karpenter does not look.", f.message, similar[0].Region)
 		f.fix = text.F("Create the queue and its event rules in %s.", c.Region)

@@ -66,7 +66,7 @@ func (c *scope) checkClusterName(ctx context.Context, controller *install.Contro
 	f := finding{
 		code: clusterNameMissing, origin: controller.Origin, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: badOptions.Effect, Shows: "missing field, cluster-name"},
 		message: text.F("Nothing sets settings.clusterName."), evidence: stated(controller.Origin, text.F("the environment has no CLUSTER_NAME")),
-		fix: text.F("Set it. If your install command does, pass the same --set here."), snippet: setValue("settings.clusterName", cmp.Or(c.Cluster.Text, "NAME")),
+		fix: text.F("Set it. If your install command does, pass the same --set here."), snippet: c.setSetting(karpenter.EnvCluster, cmp.Or(c.Cluster.Text, "NAME")),
 	}
 	if c.Chart != nil && karpenter.RenderNeedsCluster.Has(c.Version) {
 		f.loss.Effect, f.loss.Shows = "The chart does not render", "Chart cannot be installed without a valid settings.clusterName!"

@@ -145,6 +145,12 @@ func (r *run) volumeKeys(ctx context.Context, class *install.Class, images []kar
 // checkKey judges the use of one key.
 func (c *scope) checkKey(ctx context.Context, use keyUse, calls func(keyARN string) []karpenter.Call) error {
 	if parsed, err := arn.Parse(use.id); err == nil && parsed.AccountID != c.Account {
+		// Across accounts both sides must allow, and ours can be judged.
+		j, err := c.judge(ctx)
+		if err != nil {
+			return err
+		}
+		c.recordFaults(ctx, keyDenied, j, j.Ask(ctx, calls(use.id)))
 		return text.Errorf("The key %s belongs to another account, so its policy cannot be read. Ask its owner whether Karpenter's role may use it, and waive this.", use.id)
 	}
 	key, err := c.AWS.Key(ctx, use.id)
@@ -157,6 +163,9 @@ func (c *scope) checkKey(ctx context.Context, use keyUse, calls func(keyARN stri
 	case key.State != "Enabled":
 		f.message = text.F("The key %s, for %s, is in the state %s.", key.ARN, use.by, text.Public(text.Printable(key.State)))
 		f.fix, f.snippet = text.F("Enable it, or use another."), text.F("aws kms enable-key --key-id %s", text.Shell(key.ARN))
+		if key.State == "PendingDeletion" {
+			f.snippet = text.F("aws kms cancel-key-deletion --key-id %s\n%s", text.Shell(key.ARN), f.snippet)
+		}
 	case !key.Symmetric:
 		f.message, f.fix = text.F("The key %s, for %s, is not symmetric.", key.ARN, use.by), text.F("Use a symmetric encryption key.")
 	default:

@@ -3,6 +3,7 @@ package checks
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -23,8 +24,9 @@ var (
 	annotationMissing  = &code{"role-annotation-missing", "The service account does not name the role."}
 	associationMissing = &code{"association-missing", "No Pod Identity association gives the role to the service account."}
 	agentMissing       = &code{"pod-identity-agent-missing", "The Pod Identity agent was not found."}
+	agentDenied        = &code{"pod-identity-agent-denied", "The role of the nodes that run the controller may not fetch credentials for pods."}
 	onFargate          = &code{"pod-identity-on-fargate", "The pod runs on Fargate, which has no Pod Identity."}
-	noMetadata         = &code{"instance-role-unreachable", "The role is an instance's, and the pod cannot reach instance metadata."}
+	noMetadata         = &code{"instance-role-unreachable", "The role is an instance's, and the pod will not get it from instance metadata."}
 	chainDenied        = &code{"assume-role-denied", "The pod's role may not assume the role that Karpenter acts as."}
 )
 
@@ -33,7 +35,7 @@ var trustCheck = &check{
 	explanation: "Evaluates the role's trust policy against what the pod will present: an IRSA token of any issuer, EKS Pod Identity, or the instance's role. " +
 		"Off EKS the issuer is taken from the trust policy, unless --kube shows OpenShift's own. The keys of an IAM user lie in a Secret, and are not read.",
 	needs: []*check{principalCheck, endpointCheck},
-	codes: []*code{providerMissing, audienceMissing, trustMismatch, annotationMissing, associationMissing, agentMissing, onFargate, noMetadata, chainDenied},
+	codes: []*code{providerMissing, audienceMissing, trustMismatch, annotationMissing, associationMissing, agentMissing, agentDenied, onFargate, noMetadata, chainDenied},
 	run:   checkTrust,
 }
 
@@ -65,20 +67,20 @@ func checkTrust(ctx context.Context, c *scope) error {
 	if err != nil {
 		return err
 	}
-	c.apart(ctx, func(ctx context.Context, c *scope) error { return checkChain(ctx, c, role) })
+	c.apart(ctx, func(ctx context.Context, c *scope) error {
+		actor, err := c.Actor(ctx)
+		if err == nil {
+			checkChain(ctx, c, role, actor.Identity)
+		}
+		return err
+	})
 	providers := slices.DeleteFunc(trusted(role, "Federated"), func(name string) bool { return !strings.Contains(name, providerPart) })
 	services := trusted(role, "Service")
 	isInstances := slices.ContainsFunc(karpenter.EC2Services(c.Partition), func(s string) bool { return slices.Contains(services, s) })
-	if onEKS && !c.UsesIRSA() && (len(providers) == 0 || slices.Contains(services, resolve.PodIdentityService)) {
-		pod, err := c.Pod(ctx)
-		if err != nil {
+	if onEKS && !c.UsesIRSA() {
+		onlyIRSA := len(providers) > 0 && !slices.Contains(services, resolve.PodIdentityService)
+		if settled, err := c.byAssociation(ctx, role, cluster, onlyIRSA, len(providers) == 0 && !isInstances); settled || err != nil {
 			return err
-		}
-		association, err := c.Association(ctx, pod)
-		if err != nil {
-			return err
-		} else if association != nil || len(providers) == 0 && !isInstances {
-			return checkPodIdentity(ctx, c, role, cluster, pod, association)
 		}
 	}
 	switch {
@@ -118,16 +120,25 @@ func checkOtherIssuer(ctx context.Context, c *scope, role account.Identity, prov
 
 func checkInstanceRole(ctx context.Context, c *scope, role account.Identity) error {
 	platform, err := c.Platform(ctx)
-	if controller := c.Controller(); platform == resolve.OpenShift && (controller == nil || !controller.HostNetwork) {
-		c.failIf(ctx, controller != nil, finding{
-			code: noMetadata, resources: []string{role.ARN}, loss: karpenter.NoCredentials.At(c.Version),
-			message:  text.F("%s is a role for instances, and OpenShift's pod network cannot reach instance metadata.", role.Name),
-			evidence: inPolicy(text.F("its trust policy names only EC2")),
-			fix:      text.F("Give Karpenter its own role that trusts the cluster's OIDC provider, or run it with hostNetwork."),
-		})
+	controller := c.Controller()
+	f := finding{
+		code: noMetadata, resources: []string{role.ARN}, loss: karpenter.NoCredentials.At(c.Version), evidence: inPolicy(text.F("its trust policy names only EC2")),
+		message: text.F("%s is a role for instances, and OpenShift's pod network cannot reach instance metadata.", role.Name),
+		fix:     text.F("Give Karpenter a role of its own that trusts the cluster's OIDC provider."),
 	}
-	c.pass(ctx, text.F("The role is for instances, so the pod gets it if its node has it and lets pods reach instance metadata."), inPolicy(text.F("its trust policy names EC2")))
-	return err
+	if platform == resolve.OpenShift && (controller == nil || !controller.HostNetwork) {
+		c.failIf(ctx, controller != nil, f)
+	} else if platform == resolve.EKS {
+		var groups []account.Nodegroup
+		groups, err = c.AWS.Nodegroups(ctx, c.Cluster.Text)
+		if len(groups) > 0 && err == nil && !slices.ContainsFunc(groups, func(g account.Nodegroup) bool { return path.Base(g.Role) == role.Name }) {
+			f.message = text.F("%s is a role for instances, and none of the cluster's node groups has it.", role.Name)
+			c.warn(ctx, f)
+		}
+	}
+	c.note(ctx, err)
+	c.pass(ctx, text.F("The role is for instances. The controller must run on one that has it, and that lets pods reach instance metadata."), f.evidence)
+	return nil
 }
 
 // webProvider is an issuer that IAM knows, with the audiences that the pod's token may have.
@@ -189,7 +200,9 @@ func sessionKey(key string) bool {
 func (c *scope) provider(ctx context.Context, issuer string, onEKS bool) (webProvider, finding, error) {
 	p := webProvider{issuer: issuer, arn: "arn:" + c.Partition + ":iam::" + c.Account + providerPart + issuer}
 	wanted := cmp.Or(c.Controller(), &install.Controller{}).Audience.Text
-	if wanted == "" && (onEKS || c.UsesIRSA() && c.Env("AWS_WEB_IDENTITY_TOKEN_FILE").Text == "") {
+	// Elsewhere the webhook has its own audience, such as amazonaws.com on kOps.
+	platform, _ := c.Platform(ctx)
+	if wanted == "" && (onEKS || platform == resolve.OpenShift && c.UsesIRSA() && c.Env("AWS_WEB_IDENTITY_TOKEN_FILE").Text == "") {
 		wanted = stsAudience
 	}
 	f := finding{cause: []string{issuer}, resources: []string{p.arn}, loss: karpenter.NoCredentials.At(c.Version), only: firm}
@@ -223,7 +236,7 @@ func (c *scope) untrustedToken(role account.Identity, p webProvider, pod resolve
 		why = text.F("Statement %s asks for %s.", m.Label(), m.Unmet[0].Text())
 	}
 	audience := p.audiences[max(0, slices.Index(p.audiences, stsAudience))]
-	return finding{
+	f := finding{
 		// A service account that was not given is taken from the trust policy, so no other guess would do better.
 		code: trustMismatch, cause: []string{webIdentity}, only: firm, resources: []string{role.ARN}, origin: c.ServiceAccount.Origin, loss: karpenter.NoCredentials.At(c.Version),
 		message:  text.F("The trust policy of %s does not admit %s. %s", role.Name, pod.Subject(), why),
@@ -234,6 +247,10 @@ func (c *scope) untrustedToken(role account.Identity, p webProvider, pod resolve
 			Condition: policy.Conditions{"StringEquals": {p.issuer + ":sub": {pod.Subject()}, p.issuer + ":aud": {audience}}},
 		}),
 	}
+	if d.Outcome == policy.ExplicitDeny {
+		f.fix, f.snippet = text.F("Exempt the service account from that statement; no Allow can overrule it."), text.Text{}
+	}
+	return f
 }
 
 // checkAnnotation warns of a service account that is known, and does not ask for the role.

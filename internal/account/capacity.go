@@ -105,6 +105,7 @@ func hardware(t types.InstanceTypeInfo) karpenter.Hardware {
 type Instance struct {
 	ID, Type, Zone, CapacityType string
 	VCPUs                        int
+	Groups                       []string
 	// Tags holds only those by which Kubernetes and Karpenter know an instance.
 	Tags map[string]string
 }
@@ -129,6 +130,9 @@ func instance(i types.Instance) Instance {
 	converted := Instance{
 		ID: str(i.InstanceId), Type: string(i.InstanceType), Zone: str(orZero(i.Placement).AvailabilityZone), CapacityType: cmp.Or(string(i.InstanceLifecycle), karpenter.OnDemand),
 		VCPUs: num(cpu.CoreCount) * num(cpu.ThreadsPerCore), Tags: map[string]string{},
+	}
+	for _, g := range i.SecurityGroups {
+		converted.Groups = append(converted.Groups, str(g.GroupId))
 	}
 	for _, tag := range i.Tags {
 		if key := str(tag.Key); key == karpenter.TagNodePool || key == karpenter.TagClusterName || strings.HasPrefix(key, karpenter.TagClusterRoot) {

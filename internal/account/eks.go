@@ -18,6 +18,7 @@ import (
 type Cluster struct {
 	Status, Endpoint, CA, Issuer, VPC, AuthMode string
 	Version                                     karpenter.Kubernetes
+	Tags                                        map[string]string
 	// Groups are on the control plane's network interfaces.
 	Groups, PublicCIDRs             []string
 	PrivateAPI, PublicAPI, AutoMode bool
@@ -36,7 +37,7 @@ func (a *Account) Cluster(ctx context.Context, name string) (Cluster, error) {
 		version, _ := karpenter.ParseKubernetes(str(c.Version))
 		return Cluster{
 			Status: string(c.Status), Endpoint: str(c.Endpoint), CA: str(orZero(c.CertificateAuthority).Data), Issuer: str(orZero(orZero(c.Identity).Oidc).Issuer),
-			VPC: str(vpc.VpcId), AuthMode: string(orZero(c.AccessConfig).AuthenticationMode), Version: version,
+			VPC: str(vpc.VpcId), AuthMode: string(orZero(c.AccessConfig).AuthenticationMode), Version: version, Tags: c.Tags,
 			Groups:      slices.DeleteFunc(append([]string{str(vpc.ClusterSecurityGroupId)}, vpc.SecurityGroupIds...), func(id string) bool { return id == "" }),
 			PublicCIDRs: vpc.PublicAccessCidrs, PrivateAPI: vpc.EndpointPrivateAccess, PublicAPI: vpc.EndpointPublicAccess,
 			AutoMode: aws.ToBool(orZero(c.ComputeConfig).Enabled), IPv6: orZero(c.KubernetesNetworkConfig).IpFamily == types.IpFamilyIpv6,
@@ -76,9 +77,10 @@ func (a *Account) Addons(ctx context.Context, cluster string) ([]string, error) 
 
 // Nodegroup is a managed node group.
 type Nodegroup struct {
-	Name   string
-	Size   int
-	Taints []karpenter.Taint
+	Name, Role string
+	Subnets    []string
+	Size       int
+	Taints     []karpenter.Taint
 }
 
 // Nodegroups describes the cluster's managed node groups.
@@ -92,7 +94,7 @@ func (a *Account) Nodegroups(ctx context.Context, cluster string) ([]Nodegroup, 
 		return fact.Map(all, func(name string) (Nodegroup, error) {
 			out, err := a.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
 			described := orZero(orZero(out).Nodegroup)
-			group := Nodegroup{Name: name, Size: num(orZero(described.ScalingConfig).DesiredSize)}
+			group := Nodegroup{Name: name, Role: str(described.NodeRole), Subnets: described.Subnets, Size: num(orZero(described.ScalingConfig).DesiredSize)}
 			for _, t := range described.Taints {
 				group.Taints = append(group.Taints, karpenter.Taint{Key: str(t.Key), Value: str(t.Value), Effect: taintEffects[t.Effect]})
 			}

@@ -75,9 +75,9 @@ type Permission struct {
 	Opaque bool
 }
 
-// Opens reports whether the rule covers a TCP port.
-func (p Permission) Opens(port int) bool {
-	return p.Protocol == "-1" || (p.Protocol == "tcp" || p.Protocol == "6") && p.From <= port && port <= p.To
+// Opens reports whether the rule covers a port of tcp or udp.
+func (p Permission) Opens(protocol string, port int) bool {
+	return p.Protocol == "-1" || (p.Protocol == protocol || p.Protocol == map[string]string{"tcp": "6", "udp": "17"}[protocol]) && p.From <= port && port <= p.To
 }
 
 func permissions(rules []types.IpPermission) []Permission {

@@ -93,7 +93,7 @@ func (c *Controller) setting(env string) Value {
 
 func (c *Controller) addEnv(list yamldoc.Node) {
 	for _, n := range list.Items() {
-		c.Env[n.Get("name").String()] = Value{Text: n.Get("value").String(), Given: true, Hidden: n.Get("valueFrom").Exists(), Origin: OriginOf(n)}
+		c.Env[n.Get("name").String()] = Value{Text: n.Get("value").String(), Given: true, Direct: true, Hidden: n.Get("valueFrom").Exists(), Origin: OriginOf(n)}
 	}
 	c.Role = cmp.Or(c.Role, c.Env["AWS_ROLE_ARN"])
 }

@@ -46,6 +46,8 @@ type Value struct {
 	Given bool
 	// Hidden is set where the value comes from a Secret or ConfigMap at run time.
 	Hidden bool
+	// Direct is set for a variable that is written out, as in controller.env, and so wins over the chart's key for it.
+	Direct bool
 	Origin Origin
 }
 

@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/karp-preflight/karp-preflight/internal/text"
@@ -39,6 +40,12 @@ const (
 	NoNodes  Impact = "no-nodes"
 	Degraded Impact = "degraded"
 )
+
+// Compare orders impacts, the worst first.
+func (i Impact) Compare(o Impact) int {
+	order := []Impact{Crash, NoNodes, Degraded}
+	return slices.Index(order, i) - slices.Index(order, o)
+}
 
 // Loss is what happens to Karpenter when something that it needs is missing.
 type Loss struct {

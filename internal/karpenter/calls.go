@@ -49,6 +49,8 @@ type Call struct {
 	Purpose text.Public
 	// Parameter is the name that ssm:GetParameter is asked for.
 	Parameter string
+	// TagsKnown is set if the context has all the tags of a resource that Karpenter did not make.
+	TagsKnown bool
 	// Class names the node class of a launch.
 	Class string
 }
@@ -56,6 +58,11 @@ type Call struct {
 // Key is the same for two calls that ask the same of AWS, for the same reason.
 func (call Call) Key() string {
 	return fmt.Sprintf("%s %s %q %s %t %s %s", call.Action, call.Resource, call.Context, call.By, call.Validation, call.Purpose, call.Loss.Impact)
+}
+
+// MayHaveTags reports whether the call's resource may have tags or aliases that its context lacks.
+func (call Call) MayHaveTags() bool {
+	return !call.TagsKnown && call.Resource != "*" && !strings.HasPrefix(call.Action, "ec2:") && call.ResourceType() != "instance-profile"
 }
 
 // ResourceType returns the type in the call's ARN, such as instance.

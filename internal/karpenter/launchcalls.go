@@ -22,6 +22,9 @@ func (c Controller) LaunchCalls(l Launch) []Call {
 	if l.Validation {
 		b.OnDemand, b.Spot = true, false
 	}
+	if b.inline() {
+		b.Types = []string{"m5.large"} // Whatever the pools allow.
+	}
 	b.existing()
 	b.created()
 	if !l.Validation {

@@ -134,3 +134,8 @@ func (p *NodePool) Allows(key, value string) bool { return Combine(p.Requirement
 
 // Taint is a taint of a node.
 type Taint struct{ Key, Value, Effect string }
+
+// AllowsSubnet reports whether the pool's requirements admit a subnet's zone.
+func (p *NodePool) AllowsSubnet(s Subnet) bool {
+	return p.Allows(LabelZone, s.Zone) && p.Allows(labelZoneID, s.ZoneID)
+}

@@ -105,3 +105,15 @@ func (c Controller) keyCall(action, keyARN, service string, loss Loss) Call {
 	call := c.call("kms:"+action, keyARN, loss).with(policy.Context{"kms:ViaService": via, "kms:CallerAccount": {c.Account}, "aws:ViaAWSService": {"true"}})
 	return call.grantedOn(keyARN, policy.Conditions{"StringEquals": {"kms:ViaService": via}})
 }
+
+// AgentCall returns the call by which the Pod Identity agent, with its node's role, gets a pod's credentials.
+func (c Controller) AgentCall() Call {
+	return c.call("eks-auth:AssumeRoleForPodIdentity", c.ClusterARN(), NoCredentials.At(c.Version))
+}
+
+// Tagged returns the call with the tags of its resource.
+func (call Call) Tagged(tags map[string]string) Call {
+	service, _, _ := strings.Cut(call.Action, ":")
+	call.TagsKnown = true
+	return call.with(resourceTags(service, tags))
+}

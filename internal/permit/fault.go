@@ -19,6 +19,8 @@ type Fault struct {
 	Cause string
 	// Blanket is set if no other resource, tag or instance type would get the calls through.
 	Blanket bool
+	// Partial is set if only some subnets or images are denied, and others allowed.
+	Partial bool
 }
 
 // Faults groups denials by their cause. release is the one to install.
@@ -32,7 +34,7 @@ func Faults(answers []Answer, release karpenter.Version) []Fault {
 	position, worst := map[string]int{}, map[denied]karpenter.Impact{}
 	for _, answer := range answers {
 		for _, d := range answer.Denials {
-			if key := (denied{d.Layer, answer.Action}); worst[key] == "" || severity(answer.Loss.Impact) < severity(worst[key]) {
+			if key := (denied{d.Layer, answer.Action}); worst[key] == "" || answer.Loss.Impact.Compare(worst[key]) < 0 {
 				worst[key] = answer.Loss.Impact
 			}
 		}
@@ -52,10 +54,14 @@ func Faults(answers []Answer, release karpenter.Version) []Fault {
 		}
 	}
 	rank := func(a Answer) string {
-		return fmt.Sprint(a.By != release, a.Validation, severity(a.Loss.Impact), len(a.MadeFor))
+		return fmt.Sprint(a.By != release, a.Validation, a.Loss.Impact.Compare(karpenter.Crash), len(a.MadeFor))
 	}
 	for i := range faults {
 		slices.SortStableFunc(faults[i].Answers, func(a, b Answer) int { return cmp.Compare(rank(a), rank(b)) })
+		faults[i].Partial = !slices.ContainsFunc(faults[i].Answers, func(denied Answer) bool {
+			kind := denied.ResourceType()
+			return kind != "subnet" && kind != "image" || !slices.ContainsFunc(answers, func(a Answer) bool { return a.Action == denied.Action && a.ResourceType() == kind && a.Allowed() })
+		})
 	}
 	return faults
 }
@@ -88,10 +94,6 @@ func (d Denial) Key() string {
 	}
 	culprit, _ := d.Culprit()
 	return culprit.Key
-}
-
-func severity(impact karpenter.Impact) int {
-	return slices.Index([]karpenter.Impact{karpenter.Crash, karpenter.NoNodes, karpenter.Degraded}, impact)
 }
 
 func causeOf(d Denial, impact karpenter.Impact) string {

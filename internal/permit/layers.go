@@ -21,10 +21,16 @@ func pathKey(key string) bool {
 	}, strings.ToLower(key))
 }
 
-// unseen reports the keys that a real request may carry although we do not send them. The simulator fills some in itself.
-func unseen(key string) bool {
+// usersKey reports the keys of a call that only the user can give: those of the path, and the tags of a resource that we did not read.
+func usersKey(call karpenter.Call, key string) bool {
 	key = strings.ToLower(key)
-	return pathKey(key) || strings.HasPrefix(key, "aws:principalorg") ||
+	return pathKey(key) || call.MayHaveTags() && (strings.Contains(key, ":resourcetag/") || key == "kms:resourcealiases" || strings.HasPrefix(key, "kms:encryptioncontext"))
+}
+
+// unseen reports the keys that a real request may carry although we do not send them. The simulator fills some in itself.
+func unseen(call karpenter.Call, key string) bool {
+	key = strings.ToLower(key)
+	return usersKey(call, key) || strings.HasPrefix(key, "aws:principalorg") ||
 		slices.Contains([]string{"aws:userid", "aws:username", "aws:principaltype", "aws:currenttime", "aws:epochtime", "aws:tokenissuetime"}, key)
 }
 
@@ -79,7 +85,7 @@ func (j *Judge) explain(call karpenter.Call, d *Denial, levels ...[]policy.Docum
 				d.Read, d.Match, d.Explicit = true, decision.By, decision.Outcome == policy.ExplicitDeny
 			}
 		case policy.Undecided:
-			if slices.ContainsFunc(decision.By.Open, func(t policy.Test) bool { return pathKey(t.Key) }) {
+			if slices.ContainsFunc(decision.By.Open, func(t policy.Test) bool { return usersKey(call, t.Key) }) {
 				err = Undecided(decision.By)
 			}
 		case policy.Allowed:
@@ -97,7 +103,7 @@ func (j *Judge) deniedBy(ctx context.Context, answer *Answer, layer policy.Layer
 	policies, read := j.Documents(ctx)
 	if documents := map[policy.Layer][]policy.Document{policy.Identity: policies.Identity, policy.Boundary: policies.Boundary}[layer]; read && (layer == policy.Identity || documents != nil) {
 		err = j.explain(answer.Call, &d, documents)
-	} else if i := slices.IndexFunc(result.MissingKeys, pathKey); i >= 0 {
+	} else if i := slices.IndexFunc(result.MissingKeys, func(key string) bool { return usersKey(answer.Call, key) }); i >= 0 {
 		err = text.Errorf("A policy turns on %s, which cannot be known from here. Pass it with --context-key.", policy.KeyText(result.MissingKeys[i]))
 	}
 	if err != nil {

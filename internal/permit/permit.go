@@ -160,7 +160,7 @@ func (j *Judge) simulate(ctx context.Context, answer *Answer, batch *account.Sim
 }
 
 func (j *Judge) request(call karpenter.Call) policy.Request {
-	return policy.Request{Action: call.Action, Resource: call.Resource, Context: j.Context(call), Unseen: unseen}
+	return policy.Request{Action: call.Action, Resource: call.Resource, Context: j.Context(call), Unseen: func(key string) bool { return unseen(call, key) }}
 }
 
 // applySession judges the session policy, which the simulator has no input for.

@@ -160,6 +160,10 @@ func (t *Target) NodeRole(ctx context.Context, class *install.Class) (NodeRole, 
 	if err == nil && name != "" {
 		role.Identity, err = t.AWS.Role(ctx, name)
 	}
+	// The controller's own role is no node role, unless the controller runs as its node.
+	if principal, _, _ := t.ParseIdentity(t.Role.Text); err == nil && name != "" && principal.Name == name && !strings.Contains(role.Trust.String(), "ec2.amazonaws.com") {
+		err = ErrNoNodeRole
+	}
 	if role.Name = name; awserr.Is(err, awserr.NotFound, awserr.Invalid) || err == nil && name == "" {
 		err = ErrNoNodeRole
 	}

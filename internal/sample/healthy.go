@@ -67,7 +67,10 @@ func Healthy(name string) *World {
 	w.addNetwork(name)
 	w.addQueue(name)
 	w.AddImages(34)
-	w.Nodegroups = []eks.Nodegroup{{NodegroupName: aws.String(name + "-system"), ScalingConfig: &eks.NodegroupScalingConfig{DesiredSize: aws.Int32(2)}}}
+	w.Nodegroups = []eks.Nodegroup{{
+		NodegroupName: aws.String(name + "-system"), NodeRole: aws.String(w.RoleARN(name + "-node")), Subnets: []string{*w.Subnets[0].SubnetId},
+		ScalingConfig: &eks.NodegroupScalingConfig{DesiredSize: aws.Int32(2)},
+	}}
 	w.Cluster = &eks.Cluster{
 		Name: &name, Status: eks.ClusterStatusActive, Version: aws.String("1.34"), Endpoint: aws.String("https://" + name + ".gr7." + w.Region + ".eks.amazonaws.com"),
 		Identity: &eks.Identity{Oidc: &eks.OIDC{Issuer: aws.String("https://" + issuer)}}, AccessConfig: &eks.AccessConfigResponse{AuthenticationMode: eks.AuthenticationModeApi},
@@ -90,7 +93,7 @@ func (w *World) addRoles(name, issuer string) {
 	w.Roles[w.Caller] = &Role{Trust: byEC2, Policies: []policy.Document{readonly.CheckerPolicy()}}
 	w.Roles[karpenter.SpotRoleName] = &Role{Trust: Trust("Service", "spot.amazonaws.com", "sts:AssumeRole", nil)}
 	w.Roles[name+"-node"] = &Role{Trust: byEC2, Policies: []policy.Document{
-		Policy(name+"-worker", Allow("ec2:DescribeInstances ecr:GetAuthorizationToken ecr:BatchGetImage ecr:GetDownloadUrlForLayer", "*", nil)),
+		Policy(name+"-worker", Allow("ec2:DescribeInstances ecr:GetAuthorizationToken ecr:BatchGetImage ecr:GetDownloadUrlForLayer eks-auth:*", "*", nil)),
 	}}
 	w.Roles[name+"-controller"] = &Role{
 		Trust: Trust("Federated", w.ARN("iam", "oidc-provider/"+issuer), "sts:AssumeRoleWithWebIdentity",

@@ -196,6 +196,9 @@ func (l layers) simulate(actions, resources []string, entries []types.ContextEnt
 			OrganizationsDecisionDetail:       &types.OrganizationsDecisionDetail{AllowedByOrganizations: slices.Min(scp) == policy.Allowed},
 			PermissionsBoundaryDecisionDetail: &types.PermissionsBoundaryDecisionDetail{AllowedByPermissionsBoundary: slices.Min(boundary) == policy.Allowed},
 		}
+		if nearest := policy.Evaluate(l.identity, policy.Request{Action: action, Resource: resources[0], Context: keys}).By; nearest != nil {
+			result.MissingContextValues = mapped(nearest.Unmet, func(t policy.Test) string { return t.Key })
+		}
 		if slices.Contains(all, policy.ExplicitDeny) {
 			result.EvalDecision = types.PolicyEvaluationDecisionTypeExplicitDeny
 		} else if slices.Min(all) != policy.Allowed {
