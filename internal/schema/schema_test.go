@@ -1,0 +1,50 @@
+package schema
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/karp-preflight/karp-preflight/internal/install"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+)
+
+const (
+	class = `{kind: EC2NodeClass, apiVersion: karpenter.k8s.aws/v1, metadata: {name: c}, spec: {role: r, amiSelectorTerms: [{alias: al2023@latest}],
+  subnetSelectorTerms: [{id: subnet-1}], securityGroupSelectorTerms: [{name: g}]}}`
+	pool = `{kind: NodePool, apiVersion: karpenter.sh/v1, metadata: {name: p}, spec: {weight: 1, template: {spec: {
+  nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: c}, requirements: [{key: team, operator: In, values: [a]}]}}}}`
+)
+
+func TestLight(t *testing.T) {
+	for _, c := range []struct{ base, old, replacement, want string }{
+		{class, "", "", ""},
+		{pool, "", "", ""},
+		{class, "role: r", "role: r, instanceProfile: p", "spec must have exactly one of role and instanceProfile"},
+		{class, "role: r", "role: r, tag: {}", "spec.tag is an unknown field"},
+		{class, "role: r", "role: r, tags: {kubernetes.io/cluster/x: owned}", "spec.tags.kubernetes.io/cluster/x is a restricted tag, which only Karpenter may set"},
+		{class, "role: r", "role: r, kubelet: {kubeReserved: {gpu: '1'}}", "spec.kubelet.kubeReserved.gpu must be cpu, memory, ephemeral-storage or pid"},
+		{class, "alias: al2023@latest", "id: ami-1", "spec.amiFamily is required where no term has an alias"},
+		{class, "{id: subnet-1}", "{id: subnet-1, tags: {a: b}}", "spec.subnetSelectorTerms[0].id cannot be set beside other fields of a term"},
+		{class, "{id: subnet-1}", "{id: subnet-1, tags: {a: b}}, {id: subnet-2}", ""},
+		{class, "{id: subnet-1}", "{id: subnet-1, tags: null}", ""},
+		{class, "{id: subnet-1}", "{tags: {a: 1}}", "spec.subnetSelectorTerms[0].tags.a must be of type string, not integer"},
+		{pool, "weight: 1", "weight: 0", "spec.weight must be from 1 to 100, not 0"},
+		{pool, "weight: 1", "limits: {cpu: 1000, memory: 1Ti}", ""},
+		{pool, "weight: 1", "disruption: {consolidationPolicy: WhenEmpty}", "spec.disruption.consolidateAfter is required"},
+		{pool, "In, values: [a]", "Gt, values: [a]", "spec.template.spec.requirements[0].values must be one whole number, zero or more"},
+		{pool, "key: team", "key: karpenter.k8s.aws/instance-cpus", "spec.template.spec.requirements[0].key names karpenter.k8s.aws/instance-cpus, a label that is restricted or that Karpenter 1.14.1 does not know"},
+	} {
+		files, err := install.Read(install.Inputs{Files: []install.File{{Name: "f", Content: []byte(strings.Replace(c.base, c.old, c.replacement, 1))}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		described, _ := files.Describe(nil)
+		var got []string
+		for _, p := range Light(described.Manifests[0], karpenter.Newest) {
+			got = append(got, p.Field.String()+" "+p.Says.String())
+		}
+		if strings.Join(got, "; ") != c.want {
+			t.Errorf("%s gave %q", c.replacement, got)
+		}
+	}
+}
