@@ -96,7 +96,10 @@ func TestAgainstARealAPIServer(t *testing.T) {
 	defer server.Close()
 	port, bundle := server.Listener.Addr().(*net.TCPAddr).Port, "caBundle: "+base64.StdEncoding.EncodeToString(certificate)+","
 	c.apply(`{apiVersion: v1, kind: Service, metadata: {name: idle, namespace: kube-system}, spec: {ports: [{port: 8443}]}}`)
-	c.apply(fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: untrusted, namespace: kube-system}, spec: {type: ExternalName, externalName: localhost, ports: [{port: %d}]}}`, port))
+	c.apply(`{apiVersion: v1, kind: Service, metadata: {name: untrusted, namespace: kube-system}, spec: {ports: [{name: https, port: 8443}]}}`)
+	// A slice of type IPv4 may not hold a loopback address.
+	c.apply(fmt.Sprintf(`{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: untrusted, namespace: kube-system, labels: {kubernetes.io/service-name: untrusted}},
+		addressType: FQDN, endpoints: [{addresses: [127.0.0.1]}], ports: [{name: https, port: %d}]}`, port))
 
 	// Each fault that the tool reports must be one that the API server hits, with the text that the tool quotes.
 	agree := func(version, want, says string) {
@@ -110,7 +113,7 @@ func TestAgainstARealAPIServer(t *testing.T) {
 	}
 	for says, conversion := range map[string]string{
 		"not found": webhook("karpenter", 8443, bundle), "no service port": webhook("idle", 9443, bundle), "no endpoints available for service": webhook("idle", 8443, bundle),
-		"certificate signed by unknown authority": webhook("untrusted", port, ""),
+		"certificate signed by unknown authority": webhook("untrusted", 8443, ""),
 	} {
 		c.apply(poolCRD(conversion))
 		agree("v1beta1", "crd.webhook fail webhook-broken", says)
