@@ -17,6 +17,9 @@ linters:
       checks: [all, -ST1005, -QF1008, -QF1001, -ST1000]
   exclusions:
     rules:
+      # errcheck already finds unhandled errors, and knows that a strings.Builder has none.
+      - text: "G104:"
+        linters: [gosec]
       # Tests run programs, read their own files and use seeded randomness.
       - path: _test\.go
         linters: [gosec]

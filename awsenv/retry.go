@@ -52,7 +52,7 @@ func backoff(attempt int, err error) (time.Duration, error) {
 		return 0, err
 	}
 	ceiling := 50 * time.Millisecond << min(attempt, 5)
-	return rand.N(ceiling), nil
+	return rand.N(ceiling), nil //nolint:gosec // Jitter is no secret.
 }
 
 func throttled(err error) bool {

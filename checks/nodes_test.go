@@ -142,7 +142,7 @@ var nodeScenarios = []scenario{
 	}, "node.user-data fail user-data-wrong no-nodes"},
 	{"user data too large", func(f *fixture) { f.spec("userData: " + strings.Repeat("x", 16385)) }, "node.user-data fail user-data-too-large no-nodes"},
 
-	{"pool names a missing class", func(f *fixture) { f.edit("pool", "name: @-class", "name: @-clas") },
+	{"pool names a missing class", func(f *fixture) { f.edit("pool", "name: @-class", "name: @-klass") },
 		"nodepool.nodeclass fail nodeclass-missing no-nodes; " + withoutTypes},
 	{"pool names another kind", func(f *fixture) { f.edit("pool", "kind: EC2NodeClass", "kind: NodeClass") }, "nodepool.nodeclass fail nodeclass-wrong-kind no-nodes"},
 	{"x86_64 for amd64", func(f *fixture) { f.edit("pool", "amd64", "x86_64") }, "nodepool.instance-types fail no-instance-types no-nodes; nodepool.quota blocked"},

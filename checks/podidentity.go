@@ -47,10 +47,11 @@ func (c *scope) byAssociation(ctx context.Context, role account.Identity, cluste
 		checkChain(ctx, c, source, role)
 		role = source
 	}
-	return true, checkPodIdentity(ctx, c, role, cluster, pod, association)
+	checkPodIdentity(ctx, c, role, cluster, pod, association)
+	return true, nil
 }
 
-func checkPodIdentity(ctx context.Context, c *scope, role account.Identity, cluster account.Cluster, pod resolve.Pod, association *account.Association) error {
+func checkPodIdentity(ctx context.Context, c *scope, role account.Identity, cluster account.Cluster, pod resolve.Pod, association *account.Association) {
 	if association == nil || !strings.EqualFold(path.Base(association.Role), role.Name) {
 		f := finding{
 			code: associationMissing, only: firm, resources: []string{role.ARN}, origin: c.ServiceAccount.Origin, loss: karpenter.NoCredentials.At(c.Version),
@@ -74,7 +75,6 @@ func checkPodIdentity(ctx context.Context, c *scope, role account.Identity, clus
 		return checkAgent(ctx, c, cluster, pod)
 	}, checkHosts)
 	c.pass(ctx, text.F("Pod Identity gives the role to %s.", pod.Text()), live(text.F("the association and the agent exist, and the role trusts %s", text.Public(resolve.PodIdentityService))))
-	return nil
 }
 
 func checkAgentTrust(ctx context.Context, c *scope, role account.Identity, pod resolve.Pod, untagged bool) error {

@@ -68,7 +68,7 @@ func (p *program) run(ctx context.Context, args []string) int {
 
 func (p *program) isTerminal(w io.Writer) bool {
 	f, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd())) && p.getenv("TERM") != "dumb" //nolint:gosec // A descriptor fits an int.
+	return ok && term.IsTerminal(int(f.Fd())) && p.getenv("TERM") != "dumb"
 }
 
 // progress returns what draws a counter on a terminal, and what wipes it.

@@ -119,10 +119,13 @@ func (h hub) findings(t report.FleetTarget) (all []types.AwsSecurityFinding) {
 
 func (h hub) finding(id, created, name string, target report.Target, c report.Check, f report.Finding) types.AwsSecurityFinding {
 	compliance, severity := types.ComplianceStatusNotAvailable, types.SeverityLabelLow
-	if f.Status == report.Warn {
+	switch {
+	case f.Status == report.Warn:
 		compliance = types.ComplianceStatusWarning
-	} else if f.Status == report.Fail {
-		compliance, severity = types.ComplianceStatusFailed, map[bool]types.SeverityLabel{true: types.SeverityLabelMedium, false: types.SeverityLabelHigh}[f.Impact == report.Degraded]
+	case f.Status == report.Fail && f.Impact == report.Degraded:
+		compliance, severity = types.ComplianceStatusFailed, types.SeverityLabelMedium
+	case f.Status == report.Fail:
+		compliance, severity = types.ComplianceStatusFailed, types.SeverityLabelHigh
 	}
 	resource := types.Resource{Type: aws.String("Other"), Id: clip(name, 512)}
 	if caller, _ := arn.Parse(target.Caller); target.Platform == "eks" {

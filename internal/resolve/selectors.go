@@ -79,14 +79,13 @@ func (s Selector[T]) match(ctx context.Context, t *Target, term karpenter.Term) 
 	return fact.Get(ctx, t.Cache, term.Key(), func(ctx context.Context) ([]T, error) {
 		p, err := s.plan(ctx, t)
 		query := s.Query(t.Version, term)
-		asked := query
+		var asked karpenter.Query
 		switch chunk, pooled := p.chunkOf[term.ID]; {
 		case err != nil:
 			return nil, err
 		case term.ID == "" && len(term.Tags) == 0 && (term.Name == "") == (s.Kind == karpenter.ImageKind) && s.Kind != karpenter.GroupKind:
 			return nil, nil // The API server refuses such a term, and unfiltered it would select everything.
-		case p.listAll:
-			asked = karpenter.Query{}
+		case p.listAll: // The empty query lists everything.
 		case pooled:
 			asked = s.QueryIDs(t.Version, p.idChunks[chunk])
 		default:
