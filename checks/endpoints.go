@@ -52,13 +52,43 @@ func (s site) checkEndpoints(ctx context.Context, c *scope, v vpc, subnets []kar
 		c.failIf(ctx, s.onEKS || len(v.endpoints) == 0, f)
 	case s.onEKS && !s.cluster.PrivateAPI:
 		f.code, f.message = apiBlocked, text.F("%s The cluster's API server has only a public endpoint.", f.message)
-		f.fix, f.snippet = text.F("Turn on its private endpoint."), text.F("aws eks update-cluster-config --name %s \\\n  --resources-vpc-config endpointPrivateAccess=true", text.Shell(c.Cluster.Text))
+		f.fix, f.snippet = text.F("Turn on its private endpoint."), c.openPrivateEndpoint()
 		c.fail(ctx, f)
 	case len(unnamed) > 0:
 		f.code, f.message = endpointClosed, text.F("%s The endpoints for %s have no private DNS.", f.message, unnamed)
 		f.fix = text.F("Turn on their private DNS, unless a hosted zone of your own points at them.")
 		c.warn(ctx, f)
 	}
+}
+
+// checkPublicAccess looks for NAT gateways that the API server does not admit, where its public endpoint is the only one.
+func (s site) checkPublicAccess(ctx context.Context, c *scope) error {
+	admitted := s.cluster.PublicCIDRs
+	if s.cluster.PrivateAPI || len(admitted) == 0 || usesProxy.MatchString(s.class.UserData) {
+		return nil
+	}
+	v, err := c.vpc(ctx, s.subnets[0].VPC)
+	for _, nat := range v.nats {
+		used := slices.ContainsFunc(s.subnets, func(subnet karpenter.Subnet) bool {
+			route, _ := v.defaultRoute(subnet)
+			return route.Target == nat.ID
+		})
+		if !used || len(nat.PublicIPs) == 0 || slices.ContainsFunc(nat.PublicIPs, func(ip string) bool { return within(ip+"/32", admitted) }) {
+			continue
+		}
+		c.fail(ctx, finding{
+			code: apiBlocked, cause: []string{nat.ID}, resources: []string{nat.ID}, origin: s.origin(karpenter.SubnetKind), loss: karpenter.NeverJoins,
+			message: text.F("The cluster's API server has only a public endpoint, which does not admit %s, from where the nodes of %s will call.",
+				text.Named("address", nat.PublicIPs[0]), c.subject),
+			evidence: live(text.F("that is the address of %s, and publicAccessCidrs has %s", nat.ID, admitted)),
+			fix:      text.F("Add the address to publicAccessCidrs, or turn on the private endpoint."), snippet: c.openPrivateEndpoint(),
+		})
+	}
+	return err
+}
+
+func (r *run) openPrivateEndpoint() text.Text {
+	return text.F("aws eks update-cluster-config --name %s \\\n  --resources-vpc-config endpointPrivateAccess=true", text.Shell(r.Cluster.Text))
 }
 
 // checkControllerRoutes looks at the subnets of the node groups, where the controller will run.

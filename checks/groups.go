@@ -14,13 +14,18 @@ import (
 
 // covers reports whether one of the rules opens a port to or from one of the groups, or all of a range.
 func covers(rules []account.Permission, protocol string, port int, groups []string, cidr string) bool {
-	inner, err := netip.ParsePrefix(cidr)
 	return slices.ContainsFunc(rules, func(p account.Permission) bool {
 		named := slices.ContainsFunc(p.Groups, func(id string) bool { return slices.Contains(groups, id) })
-		return p.Opens(protocol, port) && (named || p.Opaque || slices.ContainsFunc(p.CIDRs, func(c string) bool {
-			outer, outerErr := netip.ParsePrefix(c)
-			return err != nil || outerErr == nil && outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr())
-		}))
+		return p.Opens(protocol, port) && (named || p.Opaque || within(cidr, p.CIDRs))
+	})
+}
+
+// within reports whether one of some ranges holds all of another. One that is not known may lie in any.
+func within(cidr string, ranges []string) bool {
+	inner, err := netip.ParsePrefix(cidr)
+	return slices.ContainsFunc(ranges, func(r string) bool {
+		outer, outerErr := netip.ParsePrefix(r)
+		return err != nil || outerErr == nil && outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr())
 	})
 }
 

@@ -5,9 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	ec2 "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2 "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/karp-preflight/karp-preflight/internal/sample"
 )
@@ -111,6 +110,14 @@ var installScenarios = []scenario{
 	{"misspelt field", func(f *fixture) { f.spec("blockDeviceMapping: []") }, "manifest.schema fail manifest-invalid no-nodes"},
 	{"unquoted number as a tag", func(f *fixture) { f.spec("tags: {@-cost: 42}") }, "manifest.schema fail manifest-invalid no-nodes"},
 	{"v1beta1 on 1.14", func(f *fixture) { f.edit("pool", "karpenter.sh/v1", "karpenter.sh/v1beta1") }, "manifest.schema fail api-not-served no-nodes"},
+	{"role changed where that is refused", func(f *fixture) {
+		running(f, poolCRD("v1", "", ""), strings.Replace(f.files["class"], "role: @-node", "role: @-former", 1))
+	}, "manifest.schema fail manifest-invalid no-nodes"},
+	{"Ubuntu's default images on 1.0", func(f *fixture) {
+		f.KarpenterVersion, f.Only = "1.0.6", []string{"nodeclass.amis"}
+		f.edit("class", "aws/v1\n", "aws/v1beta1\n")
+		f.edit("class", "amiSelectorTerms:\n    - alias: al2023@v20260901", "amiFamily: Ubuntu")
+	}, "nodeclass.amis fail alias-unpublished no-nodes"},
 	{"CRD's default meets its rule", func(f *fixture) { f.files["crds"] = strictPoolCRD }, ""},
 	{"CRD's rule is broken", func(f *fixture) {
 		f.files["crds"] = strictPoolCRD

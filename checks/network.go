@@ -24,7 +24,8 @@ var (
 var networkCheck = &check{
 	id: "node.network", title: "Nodes can reach the API server and AWS",
 	explanation: "Follows each subnet's route table to a NAT or internet gateway, or else looks for the VPC endpoints that this install needs, " +
-		"and reads the security groups of the control plane, the endpoints and the nodes that run DNS. A path that leaves the account's sight, such as a transit gateway or a proxy, is no fault. Network ACLs are not read.",
+		"and reads the public endpoint's allowed ranges and the security groups of the control plane, the endpoints and the nodes that run DNS. " +
+		"A path that leaves the account's sight, such as a transit gateway or a proxy, is no fault. Network ACLs are not read.",
 	needs: []*check{vpcCheck, endpointCheck}, codes: []*code{noAddresses, noWayOut, endpointsMissing, apiBlocked, dnsBlocked, endpointClosed, manyClusterTags, unlikeWorkers}, run: checkNetwork,
 }
 
@@ -65,7 +66,7 @@ func checkSite(ctx context.Context, c *scope, class *install.Class) (err error) 
 	if len(zones) > 0 {
 		s.subnets = slices.DeleteFunc(s.subnets, func(subnet karpenter.Subnet) bool { return !slices.Contains(zones, subnet.Zone) })
 	}
-	c.apart(ctx, s.checkAddresses, s.checkRoutes, s.checkAPIGroups, s.checkDNSGroups, s.checkEndpointGroups, s.checkGroupSet)
+	c.apart(ctx, s.checkAddresses, s.checkRoutes, s.checkPublicAccess, s.checkAPIGroups, s.checkDNSGroups, s.checkEndpointGroups, s.checkGroupSet)
 	c.pass(ctx, text.F("No route or security group that can be seen stops the nodes of %s.", c.subject), live(text.F("read for %s", karpenter.IDs(s.subnets))))
 	return nil
 }

@@ -25,6 +25,11 @@ func isolate(f *fixture, services ...string) {
 	}
 }
 
+func publicOnly(f *fixture, admitted string) {
+	f.World.Cluster.ResourcesVpcConfig.EndpointPrivateAccess, f.World.Cluster.ResourcesVpcConfig.PublicAccessCidrs = false, []string{admitted}
+	f.NATs[0].NatGatewayAddresses = []ec2.NatGatewayAddress{{PublicIp: aws.String("203.0.113.7")}}
+}
+
 func defaultKey(f *fixture, principal string) *sample.Key {
 	open := sample.Allow("kms:*", "*", nil)
 	open.Principal = policy.Principals{"AWS": {principal}}
@@ -103,6 +108,8 @@ var nodeScenarios = []scenario{
 	{"transit gateway", func(f *fixture) {
 		f.RouteTables[0].Routes = []ec2.Route{{DestinationCidrBlock: aws.String("10.0.0.0/8"), TransitGatewayId: aws.String(sample.ID("tgw", "hub"))}}
 	}, ""},
+	{"public endpoint admits the NAT gateway", func(f *fixture) { publicOnly(f, "203.0.113.0/24") }, ""},
+	{"public endpoint admits only the office", func(f *fixture) { publicOnly(f, "198.51.100.0/24") }, "node.network fail api-server-unreachable no-nodes"},
 	{"subnets full", func(f *fixture) {
 		for _, s := range f.Subnets {
 			*s.AvailableIpAddressCount = 0
@@ -140,6 +147,8 @@ var nodeScenarios = []scenario{
 	{"MIME archive with another boundary", func(f *fixture) {
 		f.spec(`userData: "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n--//\nContent-Type: text/x-shellscript\n\necho @-secret\n--//--\n"`)
 	}, "node.user-data fail user-data-wrong no-nodes"},
+	{"script that parses as YAML", func(f *fixture) { f.spec(`userData: "#!/bin/bash\necho token: @-secret"`) }, "node.user-data fail user-data-wrong no-nodes"},
+	{"AL2's script on AL2023", func(f *fixture) { f.spec(`userData: "#!/bin/bash\n/etc/eks/bootstrap.sh @-secret"`) }, "node.user-data warn user-data-wrong"},
 	{"user data too large", func(f *fixture) { f.spec("userData: " + strings.Repeat("x", 16385)) }, "node.user-data fail user-data-too-large no-nodes"},
 
 	{"pool names a missing class", func(f *fixture) { f.edit("pool", "name: @-class", "name: @-klass") },

@@ -47,11 +47,25 @@ func (v vpc) table(subnet string) account.RouteTable {
 	return main
 }
 
+// defaultRoute returns the route by which a subnet's traffic leaves for the internet, if it has one.
+func (v vpc) defaultRoute(subnet karpenter.Subnet) (account.Route, bool) {
+	everywhere := "0.0.0.0/0"
+	if subnet.IPv6Only {
+		everywhere = "::/0"
+	}
+	for _, route := range v.table(subnet.ID).Routes {
+		if route.Destination == everywhere {
+			return route, true
+		}
+	}
+	return account.Route{}, false
+}
+
 // dead says why a subnet has no way out, and how to give it one. It says nothing if it has one, or if the way leaves our sight.
 func (v vpc) dead(subnet karpenter.Subnet, public bool) (why, fix text.Text) {
-	table, everywhere := v.table(subnet.ID), map[bool]string{true: "::/0", false: "0.0.0.0/0"}[subnet.IPv6Only]
-	i := slices.IndexFunc(table.Routes, func(r account.Route) bool { return r.Destination == everywhere })
-	if i < 0 {
+	table := v.table(subnet.ID)
+	route, routed := v.defaultRoute(subnet)
+	if !routed {
 		beyond := slices.ContainsFunc(table.Routes, func(r account.Route) bool {
 			return !r.Blackhole && r.Target != "local" && !strings.HasPrefix(r.Target, "vpce-") && !strings.HasPrefix(r.Target, "eigw-")
 		})
@@ -60,7 +74,6 @@ func (v vpc) dead(subnet karpenter.Subnet, public bool) (why, fix text.Text) {
 		}
 		return text.F("its route table %s has no default route", table.ID), text.F("Add a default route to a NAT gateway.")
 	}
-	route := table.Routes[i]
 	if route.Blackhole {
 		return text.F("the default route of %s leads to %s, which is gone", table.ID, route.Target), text.F("Point the route at a working NAT gateway.")
 	} else if strings.HasPrefix(route.Target, "igw-") && !public && !subnet.IPv6Only {

@@ -168,6 +168,10 @@ func (c *scope) unpublished(ctx context.Context, class *install.Class, alias kar
 		return c.AliasImages(ctx, karpenter.Alias{Family: alias.Family, Version: karpenter.Latest})
 	})
 	switch {
+	case alias.AMIFamily() == karpenter.Ubuntu && karpenter.V1.Has(c.Version):
+		f.message = text.F("%s relies on the default images of Ubuntu, which Karpenter does not look up from 1.0.", c.subject).Capital()
+		f.origin, f.loss, f.evidence = class.Object.Origin("spec", "amiFamily"), karpenter.NoAMIs.At(c.Version), fromTables()
+		f.fix = text.F("Name the Ubuntu images in amiSelectorTerms. In a v1 manifest their amiFamily is AL2.")
 	case !alias.Supports(k):
 		f.loss, f.evidence = karpenter.UnsupportedAlias.At(c.Version), fromTables()
 		if alias.Family == "al2" {

@@ -2,16 +2,7 @@ package checks
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
-	"mime"
-	"mime/multipart"
-	"net/mail"
-	"regexp"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
@@ -28,11 +19,9 @@ var (
 
 var userDataCheck = &check{
 	id: "node.user-data", title: "Image, family and user data fit together",
-	explanation: "Parses the user data as its family will (TOML, MIME or Ignition), and compares the family with each published image. User data is never printed.",
+	explanation: "Parses the user data as its family will (MIME, NodeConfig, TOML or Ignition), and compares the family with each published image. User data is never printed.",
 	needs:       []*check{imagesCheck}, offline: true, codes: []*code{familyMismatch, userDataWrong, userDataLarge, taintMissing}, run: checkUserData,
 }
-
-const userDataLimit = 16 << 10
 
 func checkUserData(ctx context.Context, c *scope) error {
 	each(ctx, c, c.Classes, classText, checkClassData)
@@ -70,33 +59,61 @@ func checkClassData(ctx context.Context, c *scope, class *install.Class) error {
 	return nil
 }
 
+var (
+	unmerged      = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Karpenter cannot merge it with its own, so no node launches"}
+	withoutEffect = karpenter.Loss{Impact: karpenter.Degraded, Effect: "Nodes join without what it asks for"}
+)
+
+// misfits words each way in which user data does not suit its family.
+var misfits = map[karpenter.Misfit]struct {
+	says, fix text.Public
+	loss      karpenter.Loss
+}{
+	karpenter.WrappedIgnition: {"is Ignition, and its family wraps it in something else", "Set amiFamily: Custom.", karpenter.NeverJoins},
+	karpenter.NotTOML: {
+		"is not TOML, which is all that Bottlerocket takes",
+		"Write it as Bottlerocket settings. A script has to go into a bootstrap container.", unmerged,
+	},
+	karpenter.BrokenArchive: {
+		"starts as a MIME archive, and is not a whole one",
+		"Check that the boundary in the header is the one between the parts, and that the last ends with two dashes.", unmerged,
+	},
+	karpenter.NotNodeConfig: {
+		"is handed to nodeadm as a NodeConfig, and is not one. Outside a MIME archive, that happens to all that parses as a YAML map",
+		"Give a NodeConfig valid YAML, apiVersion: node.eks.aws/v1alpha1 and kind: NodeConfig. Put anything else in a MIME part of its own type.",
+		karpenter.NeverJoins,
+	},
+	karpenter.UnparsedNodeConfig: {"is a NodeConfig that is not valid YAML, so Karpenter takes it for a script", "Correct its YAML.", withoutEffect},
+	karpenter.ForeignNodeConfig:  {"has a NodeConfig, which only AL2023 reads", "Use the AL2023 family, or write a script.", withoutEffect},
+	karpenter.ForeignSettings:    {"has Bottlerocket's settings, and its family takes them for a script", "Use the Bottlerocket family, or write a script.", withoutEffect},
+	karpenter.CallsBootstrap:     {"calls /etc/eks/bootstrap.sh, which AL2023 no longer has", "Remove the call, and move its options to a NodeConfig.", withoutEffect},
+}
+
 func (c *scope) checkFormat(ctx context.Context, class *install.Class, openShift bool) {
-	data, family, origin := class.UserData, class.Family(), class.Object.Origin("spec", "userData")
-	f := finding{code: userDataWrong, cause: []string{class.Name}, origin: origin, loss: karpenter.NeverJoins, evidence: stated(origin, text.F("spec.userData has %d bytes", len(data)))}
-	unparsed := karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Karpenter cannot merge it with its own, so no node launches"}
-	var settings struct{}
-	switch {
-	case len(data) > userDataLimit:
-		f.code, f.loss = userDataLarge, karpenter.Loss{Impact: karpenter.NoNodes, Effect: "No launch template can be made", Shows: "User data is limited to 16384 bytes"}
-		f.message, f.fix = text.F("The user data of %s is over %d bytes.", c.subject, userDataLimit), text.F("Move most of it into the image, or have a short script fetch it.")
-	case openShift && !isIgnition(data):
-		f.message, f.fix = text.F("The user data of %s is not Ignition JSON, the only kind that RHCOS reads.", c.subject), text.F("Use the workers' own, which this prints.")
+	data, origin := class.UserData, class.Object.Origin("spec", "userData")
+	f := finding{
+		code: userDataWrong, cause: []string{class.Name}, origin: origin, loss: karpenter.NeverJoins,
+		evidence: stated(origin, text.F("spec.userData has %d bytes", len(data))),
+	}
+	switch misfit, found := misfits[class.UserDataMisfit()]; {
+	case len(data) > karpenter.UserDataLimit:
+		f.code = userDataLarge
+		f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "No launch template can be made", Shows: "User data is limited to 16384 bytes"}
+		f.message = text.F("The user data of %s is over %d bytes.", c.subject, karpenter.UserDataLimit)
+		f.fix = text.F("Move most of it into the image, or have a short script fetch it.")
+	case openShift && !karpenter.IsIgnition(data):
+		f.message = text.F("The user data of %s is not Ignition JSON, the only kind that RHCOS reads.", c.subject)
+		f.fix = text.F("Use the workers' own, which this prints.")
 		f.snippet = text.F("oc -n openshift-machine-api extract secret/worker-user-data \\\n  --keys userData --to -")
-	case family == karpenter.Custom:
+	case class.Family() == karpenter.Custom:
 		c.checkCustom(ctx, class, f)
 		return
-	case isIgnition(data):
-		f.message, f.fix = text.F("The user data of %s is Ignition, and its family wraps it in something else.", c.subject), text.F("Set amiFamily: Custom.")
-	case family == karpenter.Bottlerocket && toml.Unmarshal([]byte(data), &settings) != nil:
-		f.message, f.loss = text.F("The user data of %s is not TOML, which is all that Bottlerocket takes.", c.subject), unparsed
-		f.fix = text.F("Write it as Bottlerocket settings. A script has to go into a bootstrap container.")
-	case family != karpenter.Bottlerocket && mimeHeader.MatchString(data) && !isArchive(data):
-		f.message, f.loss = text.F("The user data of %s starts as a MIME archive, and is not a whole one.", c.subject), unparsed
-		f.fix = text.F("Check that the boundary in the header is the one between the parts, and that the last ends with two dashes.")
+	case found:
+		f.message, f.fix, f.loss = text.F("The user data of %s %s.", c.subject, misfit.says), text.F("%s", misfit.fix), misfit.loss
 	default:
 		return
 	}
-	c.fail(ctx, f)
+	c.failIf(ctx, f.loss.Impact == karpenter.NoNodes, f)
 }
 
 // checkCustom only warns: a custom image may well configure itself.
@@ -116,30 +133,4 @@ func (c *scope) checkCustom(ctx context.Context, class *install.Class, f finding
 		return
 	}
 	c.warn(ctx, f)
-}
-
-func isIgnition(data string) bool {
-	var config struct{ Ignition struct{ Version string } }
-	return json.Unmarshal([]byte(data), &config) == nil && config.Ignition.Version != ""
-}
-
-var mimeHeader = regexp.MustCompile(`^\s*(?:MIME-Version|Content-Type):`)
-
-func isArchive(data string) bool {
-	message, err := mail.ReadMessage(strings.NewReader(strings.TrimSpace(data)))
-	if err != nil {
-		return false
-	}
-	kind, parameters, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
-	if err != nil || !strings.HasPrefix(kind, "multipart/") {
-		return false
-	}
-	for parts, count := multipart.NewReader(message.Body, parameters["boundary"]), 0; ; count++ {
-		part, err := parts.NextPart()
-		if err != nil {
-			return errors.Is(err, io.EOF) && count > 0
-		} else if _, err := io.Copy(io.Discard, part); err != nil {
-			return false
-		}
-	}
 }

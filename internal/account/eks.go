@@ -20,9 +20,10 @@ type Cluster struct {
 	Version                                     karpenter.Kubernetes
 	Tags                                        map[string]string
 	// Groups are on the control plane's network interfaces.
-	Groups, PublicCIDRs             []string
-	PrivateAPI, PublicAPI, AutoMode bool
-	IPv6                            bool
+	Groups []string
+	// PublicCIDRs are the ranges that the public endpoint admits.
+	PublicCIDRs          []string
+	PrivateAPI, AutoMode bool
 }
 
 // Cluster describes an EKS cluster.
@@ -39,8 +40,8 @@ func (a *Account) Cluster(ctx context.Context, name string) (Cluster, error) {
 			Status: string(c.Status), Endpoint: str(c.Endpoint), CA: str(orZero(c.CertificateAuthority).Data), Issuer: str(orZero(orZero(c.Identity).Oidc).Issuer),
 			VPC: str(vpc.VpcId), AuthMode: string(orZero(c.AccessConfig).AuthenticationMode), Version: version, Tags: c.Tags,
 			Groups:      slices.DeleteFunc(append([]string{str(vpc.ClusterSecurityGroupId)}, vpc.SecurityGroupIds...), func(id string) bool { return id == "" }),
-			PublicCIDRs: vpc.PublicAccessCidrs, PrivateAPI: vpc.EndpointPrivateAccess, PublicAPI: vpc.EndpointPublicAccess,
-			AutoMode: aws.ToBool(orZero(c.ComputeConfig).Enabled), IPv6: orZero(c.KubernetesNetworkConfig).IpFamily == types.IpFamilyIpv6,
+			PublicCIDRs: vpc.PublicAccessCidrs, PrivateAPI: vpc.EndpointPrivateAccess,
+			AutoMode: aws.ToBool(orZero(c.ComputeConfig).Enabled),
 		}, nil
 	})
 }

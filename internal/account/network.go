@@ -56,16 +56,25 @@ func routeTable(t types.RouteTable) RouteTable {
 type NAT struct {
 	ID, Subnet, State string
 	Private           bool
+	PublicIPs         []string
 }
 
 // NATs describes a VPC's NAT gateways. In a shared VPC only the owner sees them.
 func (a *Account) NATs(ctx context.Context, vpc string) ([]NAT, error) {
 	return fact.Get(ctx, a.cache, vpc, func(ctx context.Context) ([]NAT, error) {
 		return collect(ctx, ec2.NewDescribeNatGatewaysPaginator(a.ec2, &ec2.DescribeNatGatewaysInput{Filter: filters(filter("vpc-id", vpc)), MaxResults: fullPage}),
-			func(p *ec2.DescribeNatGatewaysOutput) []types.NatGateway { return p.NatGateways }, func(n types.NatGateway) NAT {
-				return NAT{str(n.NatGatewayId), str(n.SubnetId), string(n.State), n.ConnectivityType == types.ConnectivityTypePrivate}
-			})
+			func(p *ec2.DescribeNatGatewaysOutput) []types.NatGateway { return p.NatGateways }, nat)
 	})
+}
+
+func nat(n types.NatGateway) NAT {
+	gateway := NAT{ID: str(n.NatGatewayId), Subnet: str(n.SubnetId), State: string(n.State), Private: n.ConnectivityType == types.ConnectivityTypePrivate}
+	for _, address := range n.NatGatewayAddresses {
+		if address.PublicIp != nil {
+			gateway.PublicIPs = append(gateway.PublicIPs, *address.PublicIp)
+		}
+	}
+	return gateway
 }
 
 // Endpoint is an available VPC endpoint.

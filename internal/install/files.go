@@ -215,11 +215,10 @@ func (f *Files) refuseTwins() error {
 func laterFirst(objects []Object) []Object {
 	first := map[[2]string]int{}
 	for i, o := range objects {
-		key := [2]string{o.Kind, o.Name}
-		if at, seen := first[key]; seen {
+		if at, seen := first[o.key()]; seen {
 			objects[at], objects[i] = objects[i], objects[at]
 		} else {
-			first[key] = i
+			first[o.key()] = i
 		}
 	}
 	return objects

@@ -177,7 +177,7 @@ func (f *Files) Describe(live *Live) (*Install, error) {
 			there.addObject(n)
 		}
 	}
-	i := &Install{Sources: f.sources, Chart: f.chart, CRDChart: f.crdChart, Manifests: f.manifests, CRDs: f.crds, Rules: f.rules, Running: there.workload()}
+	i := &Install{Sources: f.sources, Chart: f.chart, CRDChart: f.crdChart, CRDs: f.crds, Rules: f.rules, Running: there.workload()}
 	rendered := f.workload()
 	if err := i.setVersions(f.inputs, rendered); err != nil {
 		return nil, err
@@ -188,6 +188,7 @@ func (f *Files) Describe(live *Live) (*Install, error) {
 	}
 	i.setSettings(f.inputs)
 	i.setPod(f.inputs)
+	i.Manifests = withInstalled(f.manifests, there.manifests)
 	i.addObjects(slices.Concat(f.manifests, there.manifests))
 	return i, nil
 }
@@ -285,15 +286,28 @@ func (in Inputs) getenv(name string) string {
 	return in.Getenv(name)
 }
 
+// withInstalled returns the files' objects, each with the cluster's of its kind and name.
+func withInstalled(planned, installed []Object) []Object {
+	byName := map[[2]string]yamldoc.Node{}
+	for _, o := range installed {
+		byName[o.key()] = o.Node
+	}
+	planned = slices.Clone(planned)
+	for i, o := range planned {
+		planned[i].Installed = byName[o.key()]
+	}
+	return planned
+}
+
 // addObjects keeps the first object of each kind and name.
 func (i *Install) addObjects(objects []Object) {
 	seen := map[[2]string]bool{}
 	for _, o := range objects {
-		key := [2]string{o.Kind, o.Name}
-		if seen[key] {
+		if seen[o.key()] {
 			continue
 		}
-		if seen[key] = true; o.Kind == KindClass {
+		seen[o.key()] = true
+		if o.Kind == KindClass {
 			i.Classes = append(i.Classes, readClass(o))
 		} else if o.Kind == KindPool {
 			i.Pools = append(i.Pools, readPool(o))

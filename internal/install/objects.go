@@ -24,7 +24,11 @@ type Object struct {
 	yamldoc.Node
 	File                       string
 	Kind, Name, Group, Version string
+	// Installed is the cluster's object that this one of the files will replace, if there is one.
+	Installed yamldoc.Node
 }
+
+func (o Object) key() [2]string { return [2]string{o.Kind, o.Name} }
 
 // Origin returns where a field of the object stands.
 func (o Object) Origin(path ...string) Origin { return OriginOf(o.Get(path...)) }
@@ -88,7 +92,7 @@ func (c *contents) addObject(n yamldoc.Node) {
 		c.rules = append(c.rules, ReadRules(n.Get("rules"))...)
 	default:
 		group, version, _ := strings.Cut(n.Get("apiVersion").String(), "/")
-		c.manifests = append(c.manifests, Object{n, n.File(), kind, n.At("metadata.name").String(), group, version})
+		c.manifests = append(c.manifests, Object{Node: n, File: n.File(), Kind: kind, Name: n.At("metadata.name").String(), Group: group, Version: version})
 	}
 }
 
@@ -120,6 +124,10 @@ func readClass(o Object) *Class {
 			HopLimit: spec.At("metadataOptions.httpPutResponseHopLimit").Int(),
 		},
 		NestedVirtualization: spec.At("cpuOptions.nestedVirtualization").String() == "enabled", ConnectionTracking: spec.Get("connectionTracking").Exists(),
+	}
+	if strings.Contains(o.Get("metadata", "annotations", karpenter.UbuntuAnnotation).String(), "incompatible") {
+		// Conversion gave it a family and a term that stand for nothing.
+		c.Beta, c.AMIFamily, c.AMIs = true, karpenter.Ubuntu, nil
 	}
 	if n := spec.Get("placementGroupSelector"); n.Exists() {
 		c.PlacementGroup = new(readTerm(n))

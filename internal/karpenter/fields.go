@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,24 +37,39 @@ func (f Field) required() Field              { f.Required = true; return f }
 func (f Field) oneOf(values ...string) Field { f.Enum = values; return f }
 func (f Field) like(pattern string) Field    { f.Pattern = regexp.MustCompile(pattern); return f }
 func (f Field) within(least, most int) Field { f.Bounds = [2]int{least, most}; return f }
+func count(path string) Field                { return integer(path).within(0, math.MaxInt32) }
 
 const (
 	duration = `^(([0-9]+(s|m|h))+|Never)$`
-	quantity = `^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$`
-	ebs      = "blockDeviceMappings[].ebs"
-	template = "template.spec."
+	amount   = `([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?`
+	quantity = `^[+-]?` + amount + `$`
+	// reserve is not negative, and threshold may be a percentage.
+	reserve   = `^\+?` + amount + `$`
+	threshold = `^(([0-9]{1,2}(\.[0-9]{1,2})?|100(\.00?)?)%|[+-]?` + amount + `)?$`
+	gibibytes = `^[1-9][0-9]{0,4}(Gi|G|Ti|T)$`
+	ebs       = "blockDeviceMappings[].ebs"
+	template  = "template.spec."
 )
+
+// takesNumbers holds the releases in which a size is not known to have to be a string.
+var takesNumbers = before("0.37.0")
 
 func stringMap(path string) []Field { return []Field{object(path), str(path + ".*")} }
 
 func kubelet(root Field) []Field {
 	p := root.Path + "."
-	return slices.Concat([]Field{
-		root, list(p+"clusterDNS", 0), str(p + "clusterDNS[]"), boolean(p + "cpuCFSQuota"), integer(p + "evictionMaxPodGracePeriod"), integer(p + "maxPods"),
-		integer(p + "podsPerCore"), integer(p+"imageGCHighThresholdPercent").within(0, 100), integer(p+"imageGCLowThresholdPercent").within(0, 100),
-		object(p + "kubeReserved"), field(p+"kubeReserved.*", "").beta(), str(p + "kubeReserved.*").v1().like(quantity),
-		object(p + "systemReserved"), field(p+"systemReserved.*", "").beta(), str(p + "systemReserved.*").v1().like(quantity),
-	}, stringMap(p+"evictionHard"), stringMap(p+"evictionSoft"), stringMap(p+"evictionSoftGracePeriod"))
+	fields := []Field{
+		root, list(p+"clusterDNS", 0), str(p + "clusterDNS[]"), boolean(p + "cpuCFSQuota"), integer(p + "evictionMaxPodGracePeriod"),
+		count(p + "maxPods"), count(p + "podsPerCore"),
+		integer(p+"imageGCHighThresholdPercent").within(0, 100), integer(p+"imageGCLowThresholdPercent").within(0, 100),
+	}
+	for _, name := range []string{p + "kubeReserved", p + "systemReserved"} {
+		fields = append(fields, object(name), field(name+".*", "").during(takesNumbers).like(reserve), str(name+".*").like(reserve))
+	}
+	for _, name := range []string{p + "evictionHard", p + "evictionSoft"} {
+		fields = append(fields, object(name), str(name+".*").like(threshold))
+	}
+	return append(fields, stringMap(p+"evictionSoftGracePeriod")...)
 }
 
 func terms(root Field, fields ...Field) []Field {
@@ -79,16 +95,17 @@ func classFields() []Field {
 		[]Field{
 			list("amiSelectorTerms", 30).beta(), str("amiFamily").v1().oneOf(families...), str("amiFamily").beta().required().oneOf(append(families, Ubuntu)...),
 			str("role"), str("instanceProfile").from("0.32.2"), str("userData"), str("context"), boolean("detailedMonitoring"),
-			str("instanceStorePolicy").from("0.34.0").oneOf("RAID0"), boolean("associatePublicIPAddress").from("0.35.0"), integer("ipPrefixCount").from("1.8.0"),
+			str("instanceStorePolicy").from("0.34.0").oneOf("RAID0"), boolean("associatePublicIPAddress").from("0.35.0"), count("ipPrefixCount").from("1.8.0"),
 			list("blockDeviceMappings", 50), object("blockDeviceMappings[]"), str("blockDeviceMappings[].deviceName"), boolean("blockDeviceMappings[].rootVolume"),
 			object(ebs), boolean(ebs + ".deleteOnTermination"), boolean(ebs + ".encrypted"), integer(ebs + ".iops"), integer(ebs + ".throughput"),
-			str(ebs + ".kmsKeyID"), str(ebs + ".snapshotID"), str(ebs + ".volumeSize").like(`^[1-9][0-9]{0,4}(Gi|G|Ti|T)$`).v1(), field(ebs+".volumeSize", "").beta(),
+			str(ebs + ".kmsKeyID"), str(ebs + ".snapshotID"),
+			field(ebs+".volumeSize", "").during(takesNumbers), str(ebs + ".volumeSize").like(gibibytes),
 			str(ebs+".volumeType").oneOf("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1"), integer(ebs+".volumeInitializationRate").from("1.5.0").within(100, 300),
 			object("metadataOptions"), str("metadataOptions.httpEndpoint").oneOf(switches...), str("metadataOptions.httpProtocolIPv6").oneOf(switches...),
 			str("metadataOptions.httpTokens").oneOf("required", "optional"), integer("metadataOptions.httpPutResponseHopLimit").within(1, 64),
 			object("placementGroupSelector").during(PlacementGroups), str("placementGroupSelector.id").like(`^pg-[0-9a-z]+$`), str("placementGroupSelector.name"),
-			list("networkInterfaces", 150).from("1.11.0"), object("networkInterfaces[]"), integer("networkInterfaces[].deviceIndex").required(),
-			integer("networkInterfaces[].networkCardIndex").required(), str("networkInterfaces[].interfaceType").required().oneOf("interface", "efa-only"),
+			list("networkInterfaces", 150).from("1.11.0"), object("networkInterfaces[]"), count("networkInterfaces[].deviceIndex").required(),
+			count("networkInterfaces[].networkCardIndex").required(), str("networkInterfaces[].interfaceType").required().oneOf("interface", "efa-only"),
 			object("cpuOptions").from("1.13.0"), str("cpuOptions.nestedVirtualization").oneOf(switches...), object("connectionTracking").from("1.13.0"),
 			integer("connectionTracking.tcpEstablishedTimeout").within(60, 432000), integer("connectionTracking.udpStreamTimeout").within(60, 180),
 			integer("connectionTracking.udpTimeout").within(30, 60),
@@ -110,7 +127,7 @@ func poolFields() []Field {
 		kubelet(object(template+"kubelet").beta()),
 		[]Field{
 			object("template").required(), object("template.metadata"), object("template.spec").required(), object(ref).required(), str(ref + ".name").required(),
-			str(ref + ".kind").v1().required(), str(ref + ".group").v1().required().like(`^[^/]+$`), str(ref + ".kind").beta(), str(ref + ".apiVersion").beta(),
+			str(ref + ".kind").v1().required(), str(ref + ".group").v1().required().like(`^[^/]*$`), str(ref + ".kind").beta(), str(ref + ".apiVersion").beta(),
 			list(template+"requirements", 100).required(), object(requirement), str(requirement + ".key").required(), list(requirement+".values", 0), str(requirement + ".values[]"),
 			str(requirement + ".operator").required().from("1.9.0").oneOf(append(operators, Gte, Lte)...),
 			str(requirement + ".operator").required().during(before("1.9.0")).oneOf(operators...), integer(requirement+".minValues").from("0.35.0").within(1, 50),
@@ -147,6 +164,17 @@ func (f Field) Name() string { return f.Path[strings.LastIndex(f.Path, ".")+1:] 
 
 // Parent returns the path of the object that holds the field.
 func (f Field) Parent() string { return f.Path[:max(0, strings.LastIndex(f.Path, "."))] }
+
+// What the CRDs demand differently from release to release.
+var (
+	// NeedsWholeRef holds the releases that refuse an empty part of a nodeClassRef, and a change of its group or kind.
+	NeedsWholeRef = since("1.1.0")
+	// FixesRole holds the releases in which a class's role cannot be changed, or swapped for an instance profile.
+	FixesRole = before("1.7.0")
+)
+
+// MaxVolumeSize is the largest number that each unit of a volume's size may have.
+var MaxVolumeSize = map[string]int{"Gi": 59000, "G": 64000, "Ti": 58, "T": 64}
 
 // MovedFields says where a field of v1beta1 went in v1.
 var MovedFields = map[string]string{

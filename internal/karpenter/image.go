@@ -71,8 +71,8 @@ var published = []struct {
 	{"windows2019", "ami-windows-latest/Windows_Server-2019-English-Core-EKS_Optimized-K", Always, []Variant{Any}},
 	{"windows2022", "ami-windows-latest/Windows_Server-2022-English-Core-EKS_Optimized-K", Always, []Variant{Any}},
 	{"windows2025", "ami-windows-latest/Windows_Server-2025-English-Core-EKS_Optimized-K", since("1.9.0"), []Variant{Any}},
-	{"ubuntu", "canonical/ubuntu/eks/20.04/K/stable/current/amd64/hvm/ebs-gp2", before("1.1.0"), []Variant{Any}},
-	{"ubuntu", "canonical/ubuntu/eks/20.04/K/stable/current/arm64/hvm/ebs-gp2", before("1.1.0"), []Variant{Any}},
+	{"ubuntu", "canonical/ubuntu/eks/20.04/K/stable/current/amd64/hvm/ebs-gp2", before("1.0.0"), []Variant{Any}},
+	{"ubuntu", "canonical/ubuntu/eks/20.04/K/stable/current/arm64/hvm/ebs-gp2", before("1.0.0"), []Variant{Any}},
 }
 
 const eksAMI = "eks/optimized-ami/K/"

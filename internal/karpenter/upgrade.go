@@ -68,7 +68,8 @@ func Hops(from, to Version) []Hop {
 // The annotations that conversion from v1beta1 leaves behind.
 const (
 	KubeletAnnotation = "compatibility.karpenter.sh/v1beta1-kubelet-conversion"
-	UbuntuAnnotation  = "compatibility.karpenter.k8s.aws/v1beta1-ubuntu"
+	// UbuntuAnnotation has the word incompatible on a class that had Ubuntu's default images.
+	UbuntuAnnotation = "compatibility.karpenter.k8s.aws/v1beta1-ubuntu"
 )
 
 // The CRDs that every release needs.

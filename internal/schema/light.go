@@ -19,6 +19,7 @@ func Light(o install.Object, v karpenter.Version) []Problem {
 		return nil
 	}
 	j.envelope()
+	j.changeRules()
 	if spec := o.Get("spec"); spec.Kind() != yamldoc.Object {
 		j.reject(spec, text.F("is required"), text.F("Check its indentation."))
 	} else if j.object(spec, ""); len(j.problems) == 0 && o.Kind == install.KindClass {

@@ -63,6 +63,7 @@ func (s *Server) Judge(ctx context.Context, o install.Object, v karpenter.Versio
 	delete(object, "status")
 	j := newJudge(o, v)
 	j.envelope()
+	j.changeRules()
 	for _, path := range pruning.PruneWithOptions(object, s.shape, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
 		if strings.HasPrefix(path, "spec.") {
 			j.unknown(find(o.Node, path))

@@ -126,14 +126,16 @@ func (n Node) Strings() []string {
 	return all
 }
 
-// StringMap returns the texts of an object's fields.
+// StringMap returns the texts of an object's fields. Like the API server, it drops those that are null.
 func (n Node) StringMap() map[string]string {
 	if len(n.Keys()) == 0 {
 		return nil
 	}
 	all := map[string]string{}
 	for _, key := range n.Keys() {
-		all[key] = n.Get(key).String()
+		if value := n.Get(key); value.Exists() {
+			all[key] = value.String()
+		}
 	}
 	return all
 }

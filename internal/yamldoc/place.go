@@ -131,14 +131,6 @@ func (n Node) File() string {
 	return n.doc.start.File
 }
 
-// Start returns where the node's document starts. It is cheaper than Place.
-func (n Node) Start() Place {
-	if n.doc == nil {
-		return Place{}
-	}
-	return n.doc.start
-}
-
 // PlacedAt returns the node as if all of it stood on one line.
 func (n Node) PlacedAt(at Place) Node {
 	n.doc = &document{start: at, oneLine: true}

@@ -1,0 +1,41 @@
+package karpenter
+
+import "testing"
+
+func TestUserDataMisfit(t *testing.T) {
+	const config = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  kubelet:\n    config: {maxPods: 42}\n"
+	archive := func(kind, part string) string {
+		return "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: " + kind + "\n\n" + part + "\n--//--\n"
+	}
+	for _, c := range []struct {
+		family, data string
+		want         Misfit
+	}{
+		{AL2023, "", Suits},
+		{AL2023, "# nothing yet\n", Suits},
+		{AL2023, "---\n" + config, Suits},
+		{AL2023, "#!/bin/bash\necho one\necho two\n", Suits},
+		{AL2023, "#!/bin/bash\ncat <<EOF > config.yaml\n" + config + "EOF\n", Suits},
+		{AL2023, archive(nodeConfigType, config), Suits},
+		{AL2023, archive(nodeConfigType, "${config}"), Suits},
+		{AL2023, archive("text/cloud-config", "packages: [jq]"), Suits},
+		{AL2023, "#cloud-config\npackages: [jq]\n", NotNodeConfig},
+		{AL2023, archive(nodeConfigType, config+" bad: indent"), NotNodeConfig},
+		{AL2023, config + " bad: indent", UnparsedNodeConfig},
+		{AL2023, archive("text/x-shellscript", "/etc/eks/bootstrap.sh prod"), CallsBootstrap},
+		{AL2023, "[settings.kubernetes]\nmax-pods = 42\n", ForeignSettings},
+		{AL2023, "MIME-Version: 1.0\n\necho", BrokenArchive},
+		{AL2, "#!/bin/bash\n/etc/eks/bootstrap.sh prod", Suits},
+		{AL2, "#!/bin/bash\nsed -i s/a/b/ /etc/eks/bootstrap.sh", Suits},
+		{AL2, config, ForeignNodeConfig},
+		{AL2, archive(nodeConfigType, config), ForeignNodeConfig},
+		{AL2, `{"ignition": {"version": "3.2.0"}}`, WrappedIgnition},
+		{Bottlerocket, "[settings.host-containers.admin]\nenabled = true\n", Suits},
+		{Bottlerocket, config, NotTOML},
+		{Custom, config + " bad: indent", Suits},
+	} {
+		if got := (&NodeClass{AMIFamily: c.family, UserData: c.data}).UserDataMisfit(); got != c.want {
+			t.Errorf("%s with %q gave %d, want %d", c.family, c.data, got, c.want)
+		}
+	}
+}
