@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,14 +19,13 @@ type choice struct {
 func (c choice) runs(k *check) bool { return slices.Contains(c.listed, k) && !c.skipped[k] }
 
 func choose(opts Options) (choice, error) {
-	var sets [3]map[*check]bool
-	for i, given := range [][]string{opts.Only, opts.Skip, opts.Require} {
-		var err error
-		if sets[i], err = matching(given); err != nil {
-			return choice{}, fmt.Errorf("%s: %w", []string{"--only", "--skip", "--require"}[i], err)
-		}
+	only, onlyErr := matching("--only", opts.Only)
+	skipped, skipErr := matching("--skip", opts.Skip)
+	required, requireErr := matching("--require", opts.Require)
+	if err := cmp.Or(onlyErr, skipErr, requireErr); err != nil {
+		return choice{}, err
 	}
-	c, wanted := choice{skipped: sets[1], required: sets[2]}, map[*check]bool{}
+	c, wanted := choice{skipped: skipped, required: required}, map[*check]bool{}
 	var want func(*check)
 	want = func(k *check) {
 		wanted[k] = true
@@ -34,7 +34,7 @@ func choose(opts Options) (choice, error) {
 		}
 	}
 	for _, k := range catalog() {
-		if len(sets[0]) == 0 || sets[0][k] || c.required[k] {
+		if len(only) == 0 || only[k] || required[k] {
 			want(k)
 		}
 	}
@@ -42,7 +42,7 @@ func choose(opts Options) (choice, error) {
 	return c, nil
 }
 
-func matching(patterns []string) (map[*check]bool, error) {
+func matching(flag string, patterns []string) (map[*check]bool, error) {
 	found := map[*check]bool{}
 	for _, pattern := range strings.FieldsFunc(strings.Join(patterns, ","), func(r rune) bool { return r == ',' || r == ' ' }) {
 		// "node" means node.*, and not nodeclass.* too, unless no such group exists.
@@ -53,7 +53,7 @@ func matching(patterns []string) (map[*check]bool, error) {
 		}
 		if len(matches) == 0 {
 			_, err := checkNamed(pattern)
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
 		for _, k := range matches {
 			found[k] = true

@@ -172,7 +172,10 @@ func (c *scope) occasion(a permit.Answer) text.Text {
 
 func simulated(j *permit.Judge, fault permit.Fault) fact.Evidence {
 	a := fault.Answers[0]
-	decision := map[bool]text.Public{true: "an explicit", false: "an implicit"}[fault.Explicit]
+	decision := text.Public("an implicit")
+	if fault.Explicit {
+		decision = "an explicit"
+	}
 	detail := text.F("%s deny for %s", decision, text.Public(a.Action))
 	if a.Resource != "*" {
 		detail = text.F("%s on %s", detail, a.Resource)
@@ -227,7 +230,10 @@ func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements te
 	switch {
 	case fault.Layer == policy.SCP || fault.Layer == policy.RCP:
 		fix = text.F("No change to the role can lift this. Send this to whoever owns the organization.")
-		on := map[bool]text.Text{true: text.F("  Denied %s", targets(fault))}[fault.Answers[0].Resource != "*"]
+		var on text.Text
+		if fault.Answers[0].Resource != "*" {
+			on = text.F("  Denied %s", targets(fault))
+		}
 		snippet = text.Join("\n", text.F("Please exempt Karpenter, which runs our cluster's nodes, from the"), text.F("%s that denies this:", text.Public(strings.TrimPrefix(string(layer), "a "))),
 			text.F("  Principal: %s", cmp.Or(j.Identity.ARN, "*")), text.F("  Actions:   %s", text.Public(strings.Join(actions, ", "))),
 			text.F("  Region:    %s", text.Public(fault.Answers[0].Context[regionKey][0])), on)

@@ -71,7 +71,10 @@ func TestFaultsNeverChangeAVerdict(t *testing.T) {
 					return action != "sts:GetCallerIdentity" && hash(s.name, action)%rounds == round
 				}
 				f.Before = func(_ context.Context, call sample.Call) error {
-					return map[bool]error{true: faults[hash(call.Action, s.name)%len(faults)]}[failing(call.Action)]
+					if failing(call.Action) {
+						return faults[hash(call.Action, s.name)%len(faults)]
+					}
+					return nil
 				}
 				if after, err := f.try(t.Context(), t); err == nil {
 					holds(t, fmt.Sprint("round ", round), baseline(t, s), after)
@@ -98,7 +101,10 @@ func TestNoSingleFaultChangesAVerdict(t *testing.T) {
 				f := s.fixture()
 				f.Role = cluster + "-controller"
 				f.Before = func(_ context.Context, call sample.Call) error {
-					return map[bool]error{true: faults[0]}[call.Action == action]
+					if call.Action == action {
+						return faults[0]
+					}
+					return nil
 				}
 				holds(t, action, baseline(t, s), f.run(t))
 			}
@@ -112,7 +118,10 @@ func TestThrottlingIsRetriedBeyondTheSDKsThreeAttempts(t *testing.T) {
 	f := healthy()
 	f.Only = []string{"pricing"}
 	f.Before = func(_ context.Context, call sample.Call) error {
-		return map[bool]error{true: sample.Error("Throttling", "Rate exceeded")}[call.Action == "iam:SimulatePrincipalPolicy" && left.Add(-1) >= 0]
+		if call.Action == "iam:SimulatePrincipalPolicy" && left.Add(-1) >= 0 {
+			return sample.Error("Throttling", "Rate exceeded")
+		}
+		return nil
 	}
 	if r := f.run(t); r.Status != report.Pass || left.Load() >= 0 {
 		t.Errorf("got %s with %d throttles left", outline(r), left.Load())

@@ -157,7 +157,10 @@ func (f *fixture) serveCluster(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, `{"gitVersion": "v%s.2"}`, *cmp.Or(f.World.Cluster, &eks.Cluster{Version: aws.String("1.34")}).Version)
 		return
 	}
-	parts := strings.Split(r.URL.Path, "/")[map[bool]int{true: 4, false: 3}[strings.HasPrefix(r.URL.Path, "/apis/")]:]
+	parts := strings.Split(r.URL.Path, "/")[3:]
+	if strings.HasPrefix(r.URL.Path, "/apis/") {
+		parts = parts[1:]
+	}
 	namespace := ""
 	if len(parts) > 2 && parts[0] == "namespaces" {
 		namespace, parts = parts[1], parts[2:]

@@ -146,7 +146,11 @@ func (r *run) profileCalls(ctx context.Context, ownNames bool) ([]karpenter.Call
 	for _, k := range r.Controllers(ctx) {
 		calls = append(calls, k.ProfileCleanup()...)
 		for _, class := range classes {
-			calls = append(calls, k.ProfileCalls(class, map[bool]string{true: class.Name, false: classes[0].Name}[ownNames])...)
+			name := classes[0].Name
+			if ownNames {
+				name = class.Name
+			}
+			calls = append(calls, k.ProfileCalls(class, name)...)
 		}
 	}
 	return distinctCalls(calls), err

@@ -145,7 +145,10 @@ var installScenarios = []scenario{
 	{"conversion fails for a reason out of sight", func(f *fixture) {
 		running(f, poolCRD("v1beta1 v1", converting, ""), service, endpoints)
 		f.refuse = func(resource string) (int, string) {
-			return map[bool]int{true: http.StatusInternalServerError}[resource == "nodepools"], "conversion webhook for @ failed"
+			if resource != "nodepools" {
+				return 0, ""
+			}
+			return http.StatusInternalServerError, "conversion webhook for @ failed"
 		}
 	}, "crd.webhook fail webhook-broken no-nodes; nodepool.nodeclass unknown"},
 	{"admission webhook left behind", func(f *fixture) {

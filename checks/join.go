@@ -51,7 +51,10 @@ func checkJoin(ctx context.Context, c *scope, class *install.Class) error {
 }
 
 func (c *scope) judgeEntry(ctx context.Context, class *install.Class, role resolve.NodeRole, entry account.AccessEntry) {
-	kind := map[bool]text.Public{true: "EC2_WINDOWS", false: "EC2_LINUX"}[class.Windows()]
+	kind := text.Public("EC2_LINUX")
+	if class.Windows() {
+		kind = "EC2_WINDOWS"
+	}
 	names := text.F("--cluster-name %s \\\n  --principal-arn %s", text.Shell(c.Cluster.Text), text.Shell(role.ARN))
 	create := text.F("aws eks create-access-entry --type %s %s", kind, names)
 	f := finding{

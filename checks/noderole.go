@@ -30,7 +30,10 @@ var nodeRoleCheck = &check{
 }
 
 func roleField(class *install.Class) text.Public {
-	return map[bool]text.Public{true: "role", false: "instanceProfile"}[class.Role != ""]
+	if class.Role != "" {
+		return "role"
+	}
+	return "instanceProfile"
 }
 
 func roleOrigin(class *install.Class) install.Origin {

@@ -194,6 +194,9 @@ var nodeScenarios = []scenario{
 	}), "openshift.install fail region-missing crash; openshift.install fail scc-missing crash; openshift.install fail finalizers-rbac-missing no-nodes"},
 	{"openshift under its display name", onOpenShift(func(f *fixture) { f.connect(infrastructure(marker + "-9q4zz")) }),
 		"openshift.install fail not-the-infrastructure-id no-nodes"},
+	{"openshift in another region", onOpenShift(func(f *fixture) {
+		f.connect(strings.Replace(infrastructure("@"), "status: {", "status: {platformStatus: {aws: {region: eu-west-1}}, ", 1))
+	}), "openshift.install fail region-wrong no-nodes"},
 	{"openshift manages Karpenter itself", onOpenShift(func(f *fixture) {
 		f.connect(`{kind: CustomResourceDefinition, apiVersion: apiextensions.k8s.io/v1, metadata: {name: openshiftec2nodeclasses.karpenter.hypershift.openshift.io}}`)
 	}), "openshift.install fail already-managed no-nodes"},

@@ -16,6 +16,7 @@ import (
 
 var (
 	regionMissing    = &code{"region-missing", "The pod has no AWS_REGION, and cannot ask instance metadata for it."}
+	regionWrong      = &code{"region-wrong", "The cluster is in another region than the one that was checked."}
 	notInfraID       = &code{"not-the-infrastructure-id", "The cluster name is not OpenShift's infrastructure ID."}
 	sccMissing       = &code{"scc-missing", "No security context constraint is known to admit the chart's fixed user."}
 	systemNamespace  = &code{"system-namespace", "The controller runs in a namespace that Red Hat keeps for the system."}
@@ -28,7 +29,7 @@ var openShiftCheck = &check{
 	id: "openshift.install", title: "The install suits OpenShift",
 	explanation: "The upstream chart needs four things on OpenShift: AWS_REGION, the infrastructure ID as the cluster name, an SCC for its fixed user, " +
 		"and RBAC for finalizers. Bindings can be confirmed only with --kube.",
-	offline: true, codes: []*code{regionMissing, notInfraID, sccMissing, systemNamespace, finalizersDenied, alreadyManaged}, run: checkOpenShift,
+	offline: true, codes: []*code{regionMissing, regionWrong, notInfraID, sccMissing, systemNamespace, finalizersDenied, alreadyManaged}, run: checkOpenShift,
 }
 
 var csrCheck = &check{
@@ -66,8 +67,22 @@ func checkOpenShift(ctx context.Context, c *scope) error {
 			snippet: text.F("controller:\n  env:\n    - name: AWS_REGION\n      value: %s", text.Quote(c.Region)),
 		})
 	}
-	c.apart(ctx, checkInfraID, checkManaged, checkBindings)
+	c.apart(ctx, checkRegion, checkInfraID, checkManaged, checkBindings)
 	c.pass(ctx, text.F("The region, the cluster name, the SCC and RBAC suit OpenShift."), stated(install.Origin{InCluster: c.Kube != nil}, text.F("the controller's settings and rules")))
+	return nil
+}
+
+func checkRegion(ctx context.Context, c *scope) error {
+	infrastructure, err := c.infrastructure(ctx)
+	if infrastructure == nil || infrastructure.Region == "" || c.Region == "" || infrastructure.Region == c.Region {
+		return err
+	}
+	c.fail(ctx, finding{
+		code: regionWrong, origin: c.Env(karpenter.EnvRegion).Origin, evidence: inCluster(text.F("the Infrastructure object")),
+		message: text.F("The cluster is in %s, and this run checked %s.", infrastructure.Region, c.Region),
+		loss:    karpenter.Loss{Impact: karpenter.NoNodes, Effect: "In any other region Karpenter finds none of the cluster's subnets, groups or images"},
+		fix:     text.F("Use the cluster's region, here and as the controller's AWS_REGION."), snippet: text.F("--region %s", text.Shell(infrastructure.Region)),
+	})
 	return nil
 }
 
@@ -133,7 +148,10 @@ func checkBindings(ctx context.Context, c *scope) error {
 			message: text.F("The controller runs in %s, where no SCC is enforced and Red Hat discourages workloads.", pod.Namespace), fix: text.F("Give it a namespace of its own, with the SCC nonroot-v2."),
 		})
 	case c.podSpec().HostNetwork && !mayUse("privileged"), !slices.ContainsFunc([]string{"nonroot-v2", "nonroot", "privileged"}, mayUse):
-		scc := map[bool]text.Public{true: "privileged", false: "nonroot-v2"}[c.podSpec().HostNetwork]
+		scc := text.Public("nonroot-v2")
+		if c.podSpec().HostNetwork {
+			scc = "privileged"
+		}
 		c.failIf(ctx, sure, finding{
 			code: sccMissing, origin: c.Namespace.Origin, evidence: evidence, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "No pod is created: it fails to validate against any security context constraint"},
 			message: text.F("The chart runs as a fixed user, which the default SCC refuses, and %s is not known to have %s.", pod.Text(), scc),

@@ -61,7 +61,10 @@ func outline(r *report.Report) string {
 			lines = append(lines, c.ID+" blocked")
 		}
 		for _, f := range c.Findings {
-			impact := map[bool]report.Impact{true: f.Impact}[f.Status == report.Fail]
+			var impact report.Impact
+			if f.Status == report.Fail {
+				impact = f.Impact
+			}
 			if code := strings.TrimPrefix(f.Code, "not-verified"); f.Status != report.Pass {
 				lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(c.ID, f.Status, code, f.DeniedBy, impact)), " "))
 			}
@@ -181,8 +184,12 @@ func TestEveryCheckAndCodeHasAScenario(t *testing.T) {
 		}
 	}
 	for _, info := range checks.Catalog() {
-		// Nothing can show that an approver is there, or that it is not.
-		for _, status := range map[bool][]string{true: {"unknown", "waived"}, false: {"pass", "fail", "unknown"}}[info.ID == "openshift.csr"] {
+		statuses := []string{"pass", "fail", "unknown"}
+		if info.ID == "openshift.csr" {
+			// Nothing can show that an approver is there, or that it is not.
+			statuses = []string{"unknown", "waived"}
+		}
+		for _, status := range statuses {
 			if !seen[info.ID+" "+status] {
 				t.Errorf("no scenario makes %s %s", info.ID, status)
 			}

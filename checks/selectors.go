@@ -191,18 +191,23 @@ func checkVPC(ctx context.Context, c *scope, class *install.Class) error {
 		return err
 	}
 	vpc, clusters, err := c.VPC(ctx, subnets)
-	whose := map[bool]text.Public{true: "the cluster's VPC", false: "the VPC of most of its subnets"}[clusters]
-	for kind, strays := range []([]string){karpenter.IDs(resolve.Outside(vpc, subnets)), karpenter.IDs(resolve.Outside(vpc, groups))} {
-		field := []karpenter.Kind{karpenter.SubnetKind, karpenter.GroupKind}[kind].Field
-		if len(strays) > 0 {
-			c.fail(ctx, finding{
-				code: wrongVPC, cause: strays, resources: strays, origin: class.Object.Origin("spec", string(field)),
-				message:  text.F("%s selects %s outside %s, %s.", c.subject, strays, whose, vpc).Capital(),
-				loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Launches fail, or nodes start where they cannot join; Karpenter does not compare VPCs", Shows: "belong to different networks"},
-				evidence: live(text.F("EC2 gives their VPCs")), fix: text.F("Narrow %s with another tag, or take the tag off what does not belong.", field),
-			})
-		}
+	whose := text.Public("the VPC of most of its subnets")
+	if clusters {
+		whose = "the cluster's VPC"
 	}
+	refuse := func(field text.Public, strays []string) {
+		if len(strays) == 0 {
+			return
+		}
+		c.fail(ctx, finding{
+			code: wrongVPC, cause: strays, resources: strays, origin: class.Object.Origin("spec", string(field)),
+			message:  text.F("%s selects %s outside %s, %s.", c.subject, strays, whose, vpc).Capital(),
+			loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Launches fail, or nodes start where they cannot join; Karpenter does not compare VPCs", Shows: "belong to different networks"},
+			evidence: live(text.F("EC2 gives their VPCs")), fix: text.F("Narrow %s with another tag, or take the tag off what does not belong.", field),
+		})
+	}
+	refuse(karpenter.SubnetKind.Field, karpenter.IDs(resolve.Outside(vpc, subnets)))
+	refuse(karpenter.GroupKind.Field, karpenter.IDs(resolve.Outside(vpc, groups)))
 	c.pass(ctx, text.F("All of %s lies in %s.", c.subject, vpc), live(text.F("it is %s", whose)))
 	return err
 }

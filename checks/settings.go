@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +39,10 @@ func checkSettings(ctx context.Context, c *scope) error {
 		return cmp.Or(c.Unseen, skip(text.F("No Helm values are given; pass them with -f or --set.")))
 	}
 	c.checkClusterName(ctx, controller)
-	c.checkFlags(ctx)
+	if c.Planned != nil {
+		c.checkSettingFlags(ctx)
+		c.checkReleaseFlags(ctx)
+	}
 	for _, s := range karpenter.AllSettings {
 		if v := controller.Env[s.Env]; v.Text != "" && s.Span.Has(c.Version) {
 			c.checkSetting(ctx, s, v)
@@ -92,50 +94,6 @@ func successors() map[string]string {
 	all := maps.Clone(karpenter.Misplaced)
 	maps.Copy(all, karpenter.Renamed)
 	return all
-}
-
-// checkFlags compares the files with the flags, by which every other check goes.
-func (c *scope) checkFlags(ctx context.Context) {
-	if c.Planned == nil {
-		return
-	}
-	contradiction := func(sure bool, what text.Public, files install.Value, checked text.Text) {
-		has := map[bool]text.Text{true: text.F("leave %s unset", what), false: text.F("set %s to %s", what, files.Text)}[files.Text == ""]
-		c.failIf(ctx, sure, finding{
-			code: flagContradicts, cause: []string{string(what)}, only: firm, origin: cmp.Or(files.Origin, c.Planned.Origin), evidence: stated(files.Origin, text.F("the files, without the flags")),
-			message: text.F("The files %s, and this run checked %s.", has, checked), fix: text.F("Correct the files, or the flag."),
-			loss: karpenter.Loss{Impact: map[bool]karpenter.Impact{true: karpenter.NoNodes, false: karpenter.Degraded}[sure], Effect: "Karpenter runs with what the files say, and the rest of this report is not about that"},
-		})
-	}
-	for _, env := range slices.Sorted(maps.Keys(c.Flags)) {
-		flag, files := c.Flags[env], c.Planned.Env[env]
-		same := flag.Text == files.Text || env == karpenter.EnvIsolated && flag.True() == files.True()
-		reported := files.Text == "" && (env == karpenter.EnvCluster || c.Planned.Meant[env].Given || c.Planned.EnvFrom)
-		if flag.Given && !same && !files.Hidden && !reported {
-			contradiction(files.Text != "" && flag.Text != "" && env != karpenter.EnvIsolated, text.Public(karpenter.SettingOf(env).Key), files, text.F("%s %s", flag.Origin.Flag, text.Quote(flag.Text)))
-		}
-	}
-	chart := cmp.Or(c.Chart, &install.Release{Namespace: c.Planned.Namespace})
-	for _, pair := range []struct {
-		what  text.Public
-		files install.Value
-		flag  string
-	}{
-		{"the namespace", chart.Namespace, c.opts.Namespace}, {"the release's name", chart.Name, c.opts.Release}, {"the service account", c.Planned.ServiceAccount, c.opts.ServiceAccount},
-	} {
-		if pair.files.Given && pair.flag != "" && pair.flag != pair.files.Text {
-			contradiction(false, pair.what, pair.files, text.F("%s", pair.flag))
-		}
-	}
-	if v, err := karpenter.ParseVersion(c.Planned.Version.Text); err == nil && v != c.Named {
-		contradiction(false, "the version", c.Planned.Version, text.F("%s", c.Named))
-	}
-	if id, _, err := c.ParseIdentity(c.Role.Text); err == nil && c.Role.Text != "caller" && c.Planned.Role.Text != "" && !strings.EqualFold(id.Name, path.Base(c.Planned.Role.Text)) {
-		contradiction(true, "the service account's role", c.Planned.Role, text.F("%s", c.Role.Text))
-	}
-	if region := c.Planned.Env[karpenter.EnvRegion]; region.Text != "" && c.AWS != nil && region.Text != c.Region {
-		contradiction(true, karpenter.EnvRegion, region, text.F("%s", c.Region))
-	}
 }
 
 // demandOf says what a setting must be, and whether it is.
@@ -210,7 +168,10 @@ func (c *scope) checkSource(ctx context.Context, r *install.Release) {
 		f.fix = text.F("Use the OCI registry that Karpenter's getting-started guide names.")
 	case official && prefixed != strings.HasPrefix(r.Version.Text, "v"):
 		f.cause, f.origin, f.message = []string{"version"}, r.Version.Origin, text.F("Chart versions have a v up to 0.34, and none after.")
-		f.fix = text.F("Write %s%s.", map[bool]text.Public{true: "v"}[prefixed], v)
+		f.fix = text.F("Write %s.", v)
+		if prefixed {
+			f.fix = text.F("Write v%s.", v)
+		}
 	default:
 		return
 	}

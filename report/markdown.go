@@ -23,7 +23,10 @@ func md(s string) string {
 	for _, at := range autolink.FindAllStringIndex(s, -1) {
 		word := s[at[0]:at[1]]
 		ticks := fence(word, 1)
-		pad := map[bool]string{true: " "}[len(ticks) > 1]
+		pad := ""
+		if len(ticks) > 1 {
+			pad = " "
+		}
 		out.WriteString(markup.ReplaceAllString(s[end:at[0]], `\$0`) + ticks + pad + strings.ReplaceAll(word, "|", `\|`) + pad + ticks)
 		end = at[1]
 	}

@@ -94,8 +94,11 @@ func (r *Report) firstInput() *Source {
 
 func sarifResultOf(target string, c Check, f Finding, source *Source) sarifResult {
 	result := sarifResult{
-		RuleID: c.ID, Level: map[bool]string{true: "error", false: "warning"}[f.Status == Fail], Message: sarifText{sarifEscapes.Replace(join(": ", target, f.prose()))},
+		RuleID: c.ID, Level: "warning", Message: sarifText{sarifEscapes.Replace(join(": ", target, f.prose()))},
 		Fingerprints: map[string]string{"karpPreflightFinding/v1": join("/", target, f.ID)}, Locations: make([]sarifLocation, 1),
+	}
+	if f.Status == Fail {
+		result.Level = "error"
 	}
 	uri := &url.URL{Path: filepath.ToSlash(filepath.Clean(source.File))}
 	if filepath.IsAbs(source.File) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -66,13 +67,19 @@ func (p *program) output(c *cli.Context, inputs []string) (output, error) {
 
 // replace writes a file whole or not at all. With no write, it only finds out whether it could.
 func replace(name string, write func(io.Writer) error) error {
-	temporary, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".*")
+	// A report names the account's resources, so it is no more open than the umask, or the file that it replaces.
+	mode := fs.FileMode(0o666)
+	if existing, err := os.Stat(name); err == nil {
+		mode = existing.Mode().Perm()
+	}
+	beside := filepath.Join(filepath.Dir(name), ".karp-preflight-"+rand.Text())
+	temporary, err := os.OpenFile(beside, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode) //nolint:gosec // The user chose the folder.
 	if err == nil {
 		defer func() { _ = os.Remove(temporary.Name()) }()
 		if write == nil {
 			return temporary.Close()
 		}
-		if err = errors.Join(write(temporary), temporary.Chmod(0o644), temporary.Sync(), temporary.Close()); err == nil {
+		if err = errors.Join(write(temporary), temporary.Sync(), temporary.Close()); err == nil {
 			err = os.Rename(temporary.Name(), name)
 		}
 	}

@@ -103,9 +103,9 @@ func hardware(t types.InstanceTypeInfo) karpenter.Hardware {
 
 // Instance is a pending or running instance.
 type Instance struct {
-	ID, Type, Zone, CapacityType string
-	VCPUs                        int
-	Groups                       []string
+	ID, Type, CapacityType string
+	VCPUs                  int
+	Groups                 []string
 	// Tags holds only those by which Kubernetes and Karpenter know an instance.
 	Tags map[string]string
 }
@@ -128,7 +128,7 @@ func (a *Account) Instances(ctx context.Context) ([]Instance, error) {
 func instance(i types.Instance) Instance {
 	cpu := orZero(i.CpuOptions)
 	converted := Instance{
-		ID: str(i.InstanceId), Type: string(i.InstanceType), Zone: str(orZero(i.Placement).AvailabilityZone), CapacityType: cmp.Or(string(i.InstanceLifecycle), karpenter.OnDemand),
+		ID: str(i.InstanceId), Type: string(i.InstanceType), CapacityType: cmp.Or(string(i.InstanceLifecycle), karpenter.OnDemand),
 		VCPUs: num(cpu.CoreCount) * num(cpu.ThreadsPerCore), Tags: map[string]string{},
 	}
 	for _, g := range i.SecurityGroups {

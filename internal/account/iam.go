@@ -87,7 +87,7 @@ func (a *Account) RoleNames(ctx context.Context) ([]string, error) {
 }
 
 // Profile is an instance profile. Role is empty if it holds none.
-type Profile struct{ ARN, Role, RoleARN string }
+type Profile struct{ ARN, Role string }
 
 // Profile reads an instance profile.
 func (a *Account) Profile(ctx context.Context, name string) (Profile, error) {
@@ -98,7 +98,7 @@ func (a *Account) Profile(ctx context.Context, name string) (Profile, error) {
 		}
 		profile := Profile{ARN: str(orZero(out.InstanceProfile).Arn)}
 		for _, role := range orZero(out.InstanceProfile).Roles {
-			profile.Role, profile.RoleARN = str(role.RoleName), str(role.Arn)
+			profile.Role = str(role.RoleName)
 		}
 		return profile, nil
 	})

@@ -118,7 +118,7 @@ func image(i types.Image) karpenter.Image {
 	deprecated, _ := time.Parse(time.RFC3339, str(i.DeprecationTime))
 	converted := karpenter.Image{
 		Resource: resource(i.ImageId, i.Name, nil, i.OwnerId, i.Tags), OwnerAlias: str(i.ImageOwnerAlias), Architecture: string(i.Architecture),
-		State: string(i.State), RootDevice: str(i.RootDeviceName), Public: aws.ToBool(i.Public), Created: created, Deprecated: deprecated,
+		State: string(i.State), Public: aws.ToBool(i.Public), Created: created, Deprecated: deprecated,
 	}
 	for _, m := range i.BlockDeviceMappings {
 		if ebs := m.Ebs; ebs != nil {

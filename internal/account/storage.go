@@ -47,7 +47,7 @@ func (a *Account) Snapshot(ctx context.Context, id string) (Snapshot, error) {
 
 // Key is a KMS key.
 type Key struct {
-	ARN, Account, State string
+	ARN, State string
 	// Managed keys are AWS's own, and open to the account through their service.
 	Managed, Symmetric bool
 }
@@ -57,7 +57,7 @@ func (a *Account) Key(ctx context.Context, id string) (Key, error) {
 	return fact.Get(ctx, a.cache, id, func(ctx context.Context) (Key, error) {
 		out, err := kms.NewFromConfig(a.cfg).DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &id})
 		m := orZero(orZero(out).KeyMetadata)
-		return Key{str(m.Arn), str(m.AWSAccountId), string(m.KeyState), m.KeyManager == types.KeyManagerTypeAws, m.KeySpec == types.KeySpecSymmetricDefault}, err
+		return Key{ARN: str(m.Arn), State: string(m.KeyState), Managed: m.KeyManager == types.KeyManagerTypeAws, Symmetric: m.KeySpec == types.KeySpecSymmetricDefault}, err
 	})
 }
 

@@ -109,7 +109,10 @@ func (h hub) findings(t report.FleetTarget) (all []types.AwsSecurityFinding) {
 	}
 	for _, f := range h.open[prefix] {
 		check, _, _ := strings.Cut(strings.TrimPrefix(*f.Id, prefix), "/")
-		was := map[bool]report.Status{true: report.Unknown, false: report.Fail}[f.Compliance.Status == types.ComplianceStatusNotAvailable]
+		was := report.Fail
+		if f.Compliance.Status == types.ComplianceStatusNotAvailable {
+			was = report.Unknown
+		}
 		if mended := current[*f.Id] == "" && (check == couldNotRun || r.Mends(check, was)); mended || current[*f.Id] == report.Waived {
 			all = append(all, h.closed(f, mended))
 		}

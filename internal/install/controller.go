@@ -186,7 +186,9 @@ func (c *contents) workload() *Controller {
 	// Each setting is also a flag, which wins.
 	for _, arg := range main.Get("args").Items() {
 		if flag, value, assigned := strings.Cut(arg.String(), "="); strings.HasPrefix(flag, "--") {
-			value = map[bool]string{true: value, false: "true"}[assigned]
+			if !assigned {
+				value = "true"
+			}
 			w.Env[strings.ToUpper(strings.ReplaceAll(flag[2:], "-", "_"))] = Value{Text: value, Given: true, Origin: OriginOf(arg)}
 		}
 	}
@@ -222,7 +224,7 @@ func (r *Release) pod(v karpenter.Version, release string) Pod {
 		p.Replicas = n.Int()
 	}
 	if p.DNSPolicy.Text == "" {
-		p.DNSPolicy = Value{Text: map[bool]string{true: "ClusterFirst", false: "Default"}[karpenter.NeedsClusterDNS.Has(v)], Origin: r.Origin}
+		p.DNSPolicy = Value{Text: karpenter.DNSPolicy.At(v), Origin: r.Origin}
 	}
 	for name, into := range map[string]map[string]string{"podLabels": p.Labels, "nodeSelector": p.NodeSelector} {
 		for _, key := range values.Keys(name) {

@@ -23,7 +23,10 @@ func (f *Files) addFlux(doc yamldoc.Node) (bool, error) {
 		Namespace: cmp.Or(valueOf(spec.Get("targetNamespace")), valueOf(doc.At("metadata.namespace"))), chart: chartOf(named),
 	}
 	if spec.Has("chartRef") {
-		r.chart = map[bool]string{true: crdChart, false: mainChart}[strings.Contains(named, "crd")]
+		r.chart = mainChart
+		if strings.Contains(named, "crd") {
+			r.chart = crdChart
+		}
 	}
 	if overlay := f.namespaceFor(doc.File()); overlay.Exists() && !spec.Has("targetNamespace") {
 		r.Namespace = valueOf(overlay)

@@ -12,7 +12,11 @@ import (
 // files turns names and contents into inputs. A name that starts with d/ was found in the folder d.
 func files(pairs ...string) (all []File) {
 	for i := 0; i < len(pairs); i += 2 {
-		all = append(all, File{Name: pairs[i], Content: []byte(pairs[i+1]), Folder: map[bool]string{true: "d"}[strings.HasPrefix(pairs[i], "d/")]})
+		file := File{Name: pairs[i], Content: []byte(pairs[i+1])}
+		if strings.HasPrefix(file.Name, "d/") {
+			file.Folder = "d"
+		}
+		all = append(all, file)
 	}
 	return all
 }

@@ -178,9 +178,9 @@ func (c Controller) Reads(classes []*NodeClass) []Call {
 func (c Controller) ParameterReads(class *NodeClass, k Kubernetes) []Call {
 	var calls []Call
 	read := func(name string, loss Loss) {
-		call := c.call("ssm:GetParameter", c.ParameterARN(name), loss).madeFor(InputNodeClass)
+		call := c.call("ssm:GetParameter", c.parameterARN(name), loss).madeFor(InputNodeClass)
 		if call.Parameter = name; strings.HasPrefix(name, "/aws/service/") {
-			call = call.grantedOn(c.ParameterARN("/aws/service/*"), nil)
+			call = call.grantedOn(c.parameterARN("/aws/service/*"), nil)
 		}
 		calls = append(calls, call)
 	}
@@ -197,8 +197,8 @@ func (c Controller) ParameterReads(class *NodeClass, k Kubernetes) []Call {
 	return calls
 }
 
-// ParameterARN returns the ARN of an SSM parameter. A public one has no account.
-func (c Controller) ParameterARN(name string) string {
+// parameterARN returns the ARN of an SSM parameter. A public one has no account.
+func (c Controller) parameterARN(name string) string {
 	account := c.Account
 	if strings.HasPrefix(name, "arn:") {
 		return name
@@ -254,12 +254,12 @@ func (c Controller) QueueCalls(name string) []Call {
 	}
 }
 
-// HasPricing reports whether the region that Karpenter would call for prices is in the cluster's partition.
-func (c Controller) HasPricing() bool { return c.Partition == "aws" || c.Partition == "aws-cn" }
+// hasPricing reports whether the region that Karpenter would call for prices is in the cluster's partition.
+func (c Controller) hasPricing() bool { return c.Partition == "aws" || c.Partition == "aws-cn" }
 
 // PricingCalls returns the call for on-demand prices, if one is made that could succeed.
 func (c Controller) PricingCalls() []Call {
-	if c.IsolatedVPC || !c.HasPricing() {
+	if c.IsolatedVPC || !c.hasPricing() {
 		return nil
 	}
 	loss := Loss{Degraded, "Karpenter falls back on built-in prices, and offers no on-demand type newer than its release", "updating pricing"}

@@ -81,7 +81,7 @@ var (
 	ReservesByDefault  = since("1.6.0")
 	RenderNeedsCluster = since("1.5.0")
 	LacksStaticGate    = between("1.8.0", "1.8.1")
-	NeedsClusterDNS    = since("0.34.0")
+	DNSPolicy          = Varies[string]{{before("0.34.0"), "Default"}, {Always, "ClusterFirst"}}
 	SpreadsOverZones   = V1
 	ChartHasVPrefix    = before("0.35.0")
 	HasWebhook         = before("1.1.0")

@@ -114,11 +114,11 @@ func (a Alias) SeesDeprecated(v Version) bool {
 // Image is an AMI.
 type Image struct {
 	Resource
-	OwnerAlias, Architecture, State, RootDevice string
-	Public                                      bool
-	Created, Deprecated                         time.Time
-	Devices                                     []Device
-	Variant                                     Variant
+	OwnerAlias, Architecture, State string
+	Public                          bool
+	Created, Deprecated             time.Time
+	Devices                         []Device
+	Variant                         Variant
 }
 
 // Arch returns the image's architecture as Kubernetes names it, or "" if Karpenter cannot use it.

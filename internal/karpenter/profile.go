@@ -10,8 +10,8 @@ import (
 // profileName stands for the names that Karpenter gives its instance profiles: the cluster's, and a number.
 func (c Controller) profileName() string { return c.Cluster + "_1234567890123456789" }
 
-// ProfileARN returns the ARN of an instance profile. name may start with a path.
-func (c Controller) ProfileARN(name string) string {
+// profileARN returns the ARN of an instance profile. name may start with a path.
+func (c Controller) profileARN(name string) string {
 	return c.arn("iam", "", c.Account, "instance-profile/"+name)
 }
 
@@ -20,13 +20,13 @@ func (c Controller) RoleARN(name string) string { return c.arn("iam", "", c.Acco
 
 func (c Controller) managedProfileARN() string {
 	if !profilesHavePaths.Has(c.Version) {
-		return c.ProfileARN(c.profileName())
+		return c.profileARN(c.profileName())
 	}
-	return c.ProfileARN(fmt.Sprintf("karpenter/%s/%s/00000000-0000-0000-0000-000000000000/%s", c.Region, c.Cluster, c.profileName()))
+	return c.profileARN(fmt.Sprintf("karpenter/%s/%s/00000000-0000-0000-0000-000000000000/%s", c.Region, c.Cluster, c.profileName()))
 }
 
 func (c Controller) profileCall(action, resource string, loss Loss, conditions policy.Conditions) Call {
-	return c.call("iam:"+action, resource, loss).grantedOn(c.ProfileARN("*"), conditions)
+	return c.call("iam:"+action, resource, loss).grantedOn(c.profileARN("*"), conditions)
 }
 
 // ProfileCleanup returns the calls that are made whether or not a class has spec.role.
@@ -36,7 +36,7 @@ func (c Controller) ProfileCleanup() []Call {
 	}
 	return []Call{
 		c.call("iam:ListInstanceProfiles", "*", Loss{Degraded, "Unused instance profiles pile up, and deleting any node class hangs", "listing instance profiles"}).madeFor(InputVersion),
-		c.profileCall("GetInstanceProfile", c.ProfileARN(c.profileName()), Loss{Degraded, "Deleting any node class hangs", ""}, nil).madeFor(InputVersion),
+		c.profileCall("GetInstanceProfile", c.profileARN(c.profileName()), Loss{Degraded, "Deleting any node class hangs", ""}, nil).madeFor(InputVersion),
 	}
 }
 
@@ -61,7 +61,7 @@ func (c Controller) ProfileCalls(class *NodeClass, className string) []Call {
 	leftBehind := Loss{Degraded, "Instance profiles are left behind, and deleting the node class hangs", ""}
 	calls := []Call{
 		// The first look-up is of a name that does not exist yet, and so has no path.
-		c.profileCall("GetInstanceProfile", c.ProfileARN(c.profileName()), NoProfile, nil),
+		c.profileCall("GetInstanceProfile", c.profileARN(c.profileName()), NoProfile, nil),
 		c.profileCall("GetInstanceProfile", profile, NoProfile, nil).with(held),
 		c.profileCall("CreateInstanceProfile", profile, NoProfile, scope("Request")).with(asked),
 		c.profileCall("TagInstanceProfile", profile, NoProfile, scope("Request", "Resource")).with(asked, held),

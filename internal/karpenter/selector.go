@@ -93,6 +93,11 @@ func (k Kind) Query(v Version, t Term) Query {
 	return q
 }
 
+// Refuses reports a term without a filter that the API server does not let through: a subnet's by name, or an image's by nothing.
+func (k Kind) Refuses(t Term) bool {
+	return t.ID == "" && len(t.Tags) == 0 && (k == SubnetKind && t.Name != "" || k == ImageKind && t.Name == "")
+}
+
 // QueryIDs returns one call for many IDs.
 func (k Kind) QueryIDs(v Version, ids []string) Query {
 	q := k.Query(v, Term{ID: ids[0]})

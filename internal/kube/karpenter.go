@@ -38,7 +38,7 @@ func (c *Client) Objects(ctx context.Context, name string) ([]yamldoc.Node, erro
 	return c.read(ctx, query{groupVersion: group + "/" + crd.Storage, resource: text.Public(plural)})
 }
 
-// Controller returns Karpenter's Deployment, its Service and its service account, or nothing if it is not installed.
+// Controller returns Karpenter's Deployment and its service account, or nothing if it is not installed.
 func (c *Client) Controller(ctx context.Context) ([]yamldoc.Node, error) {
 	for _, selector := range []string{"app.kubernetes.io/name=karpenter", ""} {
 		deployments, err := c.read(ctx, query{groupVersion: "apps/v1", resource: "deployments", selector: selector})

@@ -58,7 +58,10 @@ func (j *Judge) overrule(answer *Answer, method fact.Method, err error) {
 		return
 	}
 	if answer.Err == nil && (err == nil) != (len(answer.Denials) == 0) {
-		verdict := map[bool]text.Public{true: "allowed", false: "denied"}[len(answer.Denials) == 0]
+		verdict := text.Public("denied")
+		if len(answer.Denials) == 0 {
+			verdict = "allowed"
+		}
 		answer.Evidence = append(answer.Evidence, fact.Evidence{
 			Method: fact.Simulation, As: j.As, Detail: text.F("%s is %s in simulation, which the real request overrules", text.Public(answer.Action), verdict),
 		})

@@ -127,8 +127,8 @@ type NodeRole struct {
 	ProfileName string
 }
 
-// NodeRoleName returns the name of the role that a class names. For an assumed class it is inferred.
-func (t *Target) NodeRoleName(ctx context.Context, class *install.Class) (string, error) {
+// nodeRoleName returns the name of the role that a class names. For an assumed class it is inferred.
+func (t *Target) nodeRoleName(ctx context.Context, class *install.Class) (string, error) {
 	if class.Object.Exists() || class.Role == "" {
 		return class.RoleName(), nil
 	}
@@ -146,7 +146,7 @@ func (t *Target) NodeRoleName(ctx context.Context, class *install.Class) (string
 // NodeRole reads a class's role, through its instance profile if it names one.
 func (t *Target) NodeRole(ctx context.Context, class *install.Class) (NodeRole, error) {
 	var role NodeRole
-	name, err := t.NodeRoleName(ctx, class)
+	name, err := t.nodeRoleName(ctx, class)
 	if err == nil && name == "" && class.InstanceProfile == "" {
 		return role, &Inapplicable{text.F("The node class names no role; see manifest.schema.")}
 	} else if err == nil && name == "" {

@@ -83,8 +83,8 @@ func (s Selector[T]) match(ctx context.Context, t *Target, term karpenter.Term) 
 		switch chunk, pooled := p.chunkOf[term.ID]; {
 		case err != nil:
 			return nil, err
-		case term.ID == "" && len(term.Tags) == 0 && (term.Name == "") == (s.Kind == karpenter.ImageKind) && s.Kind != karpenter.GroupKind:
-			return nil, nil // The API server refuses such a term, and unfiltered it would select everything.
+		case s.Refuses(term):
+			return nil, nil // Unfiltered, it would select everything.
 		case p.listAll: // The empty query lists everything.
 		case pooled:
 			asked = s.QueryIDs(t.Version, p.idChunks[chunk])

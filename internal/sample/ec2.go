@@ -56,7 +56,10 @@ func (w *World) answerEC2(call Call, input any) (any, error) {
 	case *ec2.DescribeImagesInput:
 		owners := append(in.Filters, types.Filter{Name: aws.String("owner"), Values: append([]string{"*"}[:max(0, 1-len(in.Owners))], in.Owners...)})
 		items, next := page(w, filtered(w.Images, owners, func(i types.Image) fields {
-			self := map[bool]string{true: "self"}[*i.OwnerId == w.Account]
+			self := ""
+			if *i.OwnerId == w.Account {
+				self = "self"
+			}
 			return tagged(i.Tags, fields{"image-id": {*i.ImageId}, "name": {*i.Name}, "owner": {*i.OwnerId, aws.ToString(i.ImageOwnerAlias), self}})
 		}), in.NextToken, in.MaxResults)
 		return &ec2.DescribeImagesOutput{Images: items, NextToken: next}, nil

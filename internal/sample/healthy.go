@@ -1,6 +1,7 @@
 package sample
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -66,7 +67,7 @@ func Healthy(name string) *World {
 	w.addRoles(name, issuer)
 	w.addNetwork(name)
 	w.addQueue(name)
-	w.AddImages(34)
+	w.addImages(34)
 	w.Nodegroups = []eks.Nodegroup{{
 		NodegroupName: aws.String(name + "-system"), NodeRole: aws.String(w.RoleARN(name + "-node")), Subnets: []string{*w.Subnets[0].SubnetId},
 		ScalingConfig: &eks.NodegroupScalingConfig{DesiredSize: aws.Int32(2)},
@@ -168,8 +169,8 @@ func Image(name, owner string, architecture ec2.ArchitectureValues) ec2.Image {
 
 const amazon = "602401143452"
 
-// AddImages publishes AL2023, as v20260901, for a Kubernetes version.
-func (w *World) AddImages(k karpenter.Kubernetes) {
+// addImages publishes AL2023, as v20260901, for a Kubernetes version.
+func (w *World) addImages(k karpenter.Kubernetes) {
 	for _, variant := range []string{"x86_64/standard", "arm64/standard", "x86_64/nvidia"} {
 		name := fmt.Sprintf("amazon-eks-node-al2023-%s-%s-v20260901", strings.ReplaceAll(variant, "/", "-"), k)
 		w.Images = append(w.Images, Image(name, amazon, ec2.ArchitectureValues(strings.Split(variant, "/")[0])))
@@ -189,12 +190,16 @@ func Catalogue(full bool) (all []ec2.InstanceTypeInfo) {
 		}
 	}
 	for _, family := range families {
+		architecture := ec2.ArchitectureTypeX8664
+		if strings.Contains(family[1:], "g") {
+			architecture = ec2.ArchitectureTypeArm64
+		}
 		for _, cpus := range sizes {
-			size := strings.TrimPrefix(strings.Replace(fmt.Sprintf("%dxlarge", cpus/4), "0xlarge", "large", 1), map[bool]string{true: "1"}[cpus == 4])
+			size := cmp.Or(map[int32]string{2: "large", 4: "xlarge"}[cpus], fmt.Sprintf("%dxlarge", cpus/4))
 			t := ec2.InstanceTypeInfo{
 				InstanceType: ec2.InstanceType(family + "." + size), Hypervisor: ec2.InstanceTypeHypervisorNitro, SupportedUsageClasses: []ec2.UsageClassType{"on-demand", "spot"},
 				VCpuInfo: &ec2.VCpuInfo{DefaultVCpus: &cpus}, MemoryInfo: &ec2.MemoryInfo{SizeInMiB: aws.Int64(int64(cpus) * 4096)},
-				ProcessorInfo: &ec2.ProcessorInfo{SupportedArchitectures: []ec2.ArchitectureType{map[bool]ec2.ArchitectureType{true: "arm64", false: "x86_64"}[strings.Contains(family[1:], "g")]}},
+				ProcessorInfo: &ec2.ProcessorInfo{SupportedArchitectures: []ec2.ArchitectureType{architecture}},
 			}
 			if family[0] == 'g' || family[0] == 'p' {
 				t.GpuInfo = &ec2.GpuInfo{Gpus: []ec2.GpuDeviceInfo{{Name: aws.String("A10G"), Manufacturer: aws.String("NVIDIA"), Count: aws.Int32(1)}}}

@@ -56,7 +56,10 @@ func (w *World) authorize(call Call) error {
 	case named == "":
 		return nil
 	}
-	code := map[bool]string{true: "UnauthorizedOperation", false: "AccessDeniedException"}[strings.HasPrefix(call.Action, "ec2:")]
+	code := "AccessDeniedException"
+	if strings.HasPrefix(call.Action, "ec2:") {
+		code = "UnauthorizedOperation"
+	}
 	return Error(code, fmt.Sprintf("User: %s is not authorized to perform: %s with an explicit deny in %s", w.RoleARN(call.As), call.Action, named))
 }
 

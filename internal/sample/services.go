@@ -98,7 +98,10 @@ func (w *World) answerOthers(call Call, input any) (any, error) {
 		return &servicequotas.GetAWSDefaultServiceQuotaOutput{Quota: &quotatypes.ServiceQuota{Value: aws.Float64(0)}}, nil
 	case *kms.DescribeKeyInput:
 		key := w.Keys[path.Base(*in.KeyId)]
-		state := map[bool]kmstypes.KeyState{true: kmstypes.KeyStateDisabled, false: kmstypes.KeyStateEnabled}[key != nil && key.Disabled]
+		state := kmstypes.KeyStateEnabled
+		if key != nil && key.Disabled {
+			state = kmstypes.KeyStateDisabled
+		}
 		metadata := &kmstypes.KeyMetadata{Arn: aws.String(w.ARN("kms", "key/"+path.Base(*in.KeyId))), KeyState: state, KeySpec: kmstypes.KeySpecSymmetricDefault}
 		return found(&kms.DescribeKeyOutput{KeyMetadata: metadata}, key != nil, Error("NotFoundException", ""))
 	case *kms.GetKeyPolicyInput:
@@ -127,7 +130,10 @@ func (w *World) answerQueues(call Call, input any) (any, error) {
 		items, next := page(w, all, in.NextToken, nil)
 		return &eventbridge.ListRuleNamesByTargetOutput{RuleNames: items, NextToken: next}, nil
 	case *eventbridge.DescribeRuleInput:
-		state := map[bool]eventtypes.RuleState{true: eventtypes.RuleStateDisabled, false: eventtypes.RuleStateEnabled}[w.Rules[*in.Name].Disabled]
+		state := eventtypes.RuleStateEnabled
+		if w.Rules[*in.Name].Disabled {
+			state = eventtypes.RuleStateDisabled
+		}
 		return &eventbridge.DescribeRuleOutput{Arn: aws.String(w.ARN("events", "rule/"+*in.Name)), EventPattern: &w.Rules[*in.Name].Pattern, State: state}, nil
 	case *eventbridge.ListTargetsByRuleInput:
 		return &eventbridge.ListTargetsByRuleOutput{Targets: []eventtypes.Target{{Arn: aws.String(w.ARN("sqs", w.Rules[*in.Rule].Queue))}}}, nil

@@ -161,7 +161,10 @@ func page[T any](w *World, all []T, token *string, size *int32) ([]T, *string) {
 
 // ARN returns the ARN of something in the world.
 func (w *World) ARN(service, resource string) string {
-	region := map[bool]string{true: w.Region}[service != "iam" && service != "sts"]
+	region := ""
+	if service != "iam" && service != "sts" {
+		region = w.Region
+	}
 	return fmt.Sprintf("arn:aws:%s:%s:%s:%s", service, region, w.Account, resource)
 }
 

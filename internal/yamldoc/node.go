@@ -151,8 +151,8 @@ func (n Node) JSON() []byte {
 func Decode[T any](n Node) (T, error) {
 	var into T
 	if err := yaml.UnmarshalStrict(n.JSON(), &into); err != nil {
-		problem := err.Error()
-		return into, n.Place().Errorf("%s", strings.TrimPrefix(problem[strings.LastIndex(problem, "json: ")+1:], "son: "))
+		wrappings := strings.Split(err.Error(), "json: ")
+		return into, n.Place().Errorf("%s", wrappings[len(wrappings)-1])
 	}
 	return into, nil
 }

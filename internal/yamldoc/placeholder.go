@@ -121,7 +121,10 @@ func (f *filler) value(at Node, written string) string {
 	if !strings.HasPrefix(written, "${") {
 		// Without braces it may be plain text, so it is left to the reader of that value.
 		value, ok := f.lookup(written[1:])
-		return map[bool]string{true: value, false: written}[ok]
+		if ok {
+			return value
+		}
+		return written
 	}
 	m := variable.FindStringSubmatch(written)
 	if m != nil {
