@@ -66,7 +66,8 @@ func (e *Env) Derive(ctx context.Context, opts Options) (*Env, error) {
 		return nil, identityError(d.base.Region, err)
 	}
 	if d.caller, err = arn.Parse(aws.ToString(identity.Arn)); err != nil {
-		return nil, fmt.Errorf("the answer to sts:GetCallerIdentity names no identity; check AWS_ENDPOINT_URL and any proxy: %w", err)
+		return nil,
+			fmt.Errorf("the answer to sts:GetCallerIdentity names no identity; check AWS_ENDPOINT_URL and any proxy: %w", err)
 	}
 	d.guarded = d.guard(d.caller.AccountID)
 	return d, nil
@@ -74,18 +75,21 @@ func (e *Env) Derive(ctx context.Context, opts Options) (*Env, error) {
 
 func (e *Env) assume(ctx context.Context, opts Options) error {
 	if !arn.IsARN(opts.AssumeRole) {
-		return fmt.Errorf("the role to assume must be an ARN such as arn:aws:iam::111122223333:role/Audit, not %q", opts.AssumeRole)
+		return fmt.Errorf("the role to assume must be an ARN such as arn:aws:iam::111122223333:role/Audit, not %q",
+			opts.AssumeRole)
 	}
-	provider := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(e.guard("")), opts.AssumeRole, func(o *stscreds.AssumeRoleOptions) {
-		o.RoleSessionName = "karp-preflight"
-		if opts.ExternalID != "" {
-			o.ExternalID = &opts.ExternalID
-		}
-	})
+	provider := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(e.guard("")), opts.AssumeRole,
+		func(o *stscreds.AssumeRoleOptions) {
+			o.RoleSessionName = "karp-preflight"
+			if opts.ExternalID != "" {
+				o.ExternalID = &opts.ExternalID
+			}
+		})
 	e.base.Credentials = aws.NewCredentialsCache(provider)
 	_, err := e.base.Credentials.Retrieve(ctx)
 	if awserr.Is(err, awserr.Denied) {
-		return fmt.Errorf("sts:AssumeRole on %s was denied; the role must exist and trust the caller: %w", opts.AssumeRole, cause(err))
+		return fmt.Errorf("sts:AssumeRole on %s was denied; the role must exist and trust the caller: %w",
+			opts.AssumeRole, cause(err))
 	} else if err != nil {
 		return identityError(e.base.Region, err)
 	}
@@ -123,7 +127,8 @@ func credentialsError(err error) error {
 
 func identityError(region string, err error) error {
 	if awserr.Is(err, awserr.BadCredentials) {
-		return fmt.Errorf("AWS refused the credentials as expired or invalid in %s; log in again, or pass another --profile or --region (%w)", region, cause(err))
+		return fmt.Errorf("AWS refused the credentials as expired or invalid in %s; log in again, or pass another --profile or --region (%w)",
+			region, cause(err))
 	}
 	return fmt.Errorf("AWS STS could not be reached in %s; check --region, the network and any proxy (%w)", region, cause(err))
 }

@@ -34,7 +34,9 @@ func TestTheGuardLetsOnlyReadsThrough(t *testing.T) {
 		errOf(ec2.NewFromConfig(cfg).CreateFleet(ctx, &ec2.CreateFleetInput{DryRun: aws.Bool(false)})),
 		errOf(ec2.NewFromConfig(cfg).TerminateInstances(ctx, &ec2.TerminateInstancesInput{DryRun: aws.Bool(true)})),
 		errOf(sqs.NewFromConfig(cfg).ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: aws.String("q")})),
-		errOf(ssm.NewFromConfig(cfg).GetParameter(ctx, &ssm.GetParameterInput{Name: aws.String("p"), WithDecryption: aws.Bool(true)})),
+		errOf(ssm.NewFromConfig(cfg).GetParameter(ctx, &ssm.GetParameterInput{
+			Name: aws.String("p"), WithDecryption: aws.Bool(true),
+		})),
 		errOf(kms.NewFromConfig(cfg).DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: aws.String("alias/aws/ebs")})),
 	} {
 		if err == nil || !strings.Contains(err.Error(), "only reads") {

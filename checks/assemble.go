@@ -21,8 +21,11 @@ func (r *run) report(ctx context.Context, chosen choice, w *waivers, outcomes ma
 	w.now, w.targets = r.Now, []string{r.Cluster.Text, r.opts.Name}
 	s := &settler{&scribe{kinds: map[string]string{}, ours: map[string]bool{}}, chosen, w, outcomes, map[*check]report.Check{}}
 	out := &report.Report{
-		SchemaVersion: report.SchemaVersion, Tool: report.Tool{Name: build.Name, Version: build.Version()},
-		GeneratedAt: r.Now.UTC().Truncate(time.Second), Target: r.describeTarget(ctx, s.scribe), Next: r.next(),
+		SchemaVersion: report.SchemaVersion,
+		Tool:          report.Tool{Name: build.Name, Version: build.Version()},
+		GeneratedAt:   r.Now.UTC().Truncate(time.Second),
+		Target:        r.describeTarget(ctx, s.scribe),
+		Next:          r.next(),
 	}
 	for _, file := range r.Sources {
 		out.Files = append(out.Files, s.private("file", file))
@@ -52,13 +55,18 @@ func (r *run) report(ctx context.Context, chosen choice, w *waivers, outcomes ma
 func (r *run) describeTarget(ctx context.Context, s *scribe) report.Target {
 	platform, _ := account.Optional(ctx, r.Platform)
 	t := report.Target{
-		Cluster: s.private("cluster", r.Cluster.Text), Platform: string(platform), Account: s.private("account", r.Account), Region: r.Region,
-		Principal: r.Role.Text, KarpenterVersion: cmp.Or(r.Named, r.Version).String(),
+		Cluster:          s.private("cluster", r.Cluster.Text),
+		Platform:         string(platform),
+		Account:          s.private("account", r.Account),
+		Region:           r.Region,
+		Principal:        r.Role.Text,
+		KarpenterVersion: cmp.Or(r.Named, r.Version).String(),
 	}
 	if id, _ := account.Optional(ctx, r.Principal); id.ARN != "" {
 		t.Principal = id.ARN
 	}
-	if t.Principal = s.private("role", t.Principal); r.AWS != nil {
+	t.Principal = s.private("role", t.Principal)
+	if r.AWS != nil {
 		t.Caller = s.private("", r.AWS.Env.Caller().String())
 	}
 	if !r.From.IsZero() {
@@ -72,9 +80,12 @@ func (r *run) describeTarget(ctx context.Context, s *scribe) report.Target {
 
 func (r *run) assumptions(ctx context.Context, outcomes map[*check]*scope) []fact.Assumption {
 	ctx, trail := fact.Follow(ctx)
-	if r.Release(ctx); r.Named.Compare(karpenter.Newest) > 0 {
+	r.Release(ctx)
+	if r.Named.Compare(karpenter.Newest) > 0 {
 		fact.Assume(ctx, fact.Assumption{
-			Input: karpenter.InputVersion, Value: text.F("%s", r.Version), Because: text.F("%s is newer than any release that this tool knows", r.Named),
+			Input:   karpenter.InputVersion,
+			Value:   text.F("%s", r.Version),
+			Because: text.F("%s is newer than any release that this tool knows", r.Named),
 		})
 	}
 	for outcome := range maps.Values(outcomes) {
@@ -89,7 +100,9 @@ func (r *run) notes() []text.Text {
 	if len(r.PolicyFiles) == 0 {
 		return nil
 	}
-	return []text.Text{text.F("Policy files stand in for the role. Service control policies, a permissions boundary and the trust policy are not included.")}
+	return []text.Text{
+		text.F("Policy files stand in for the role. Service control policies, a permissions boundary and the trust policy are not included."),
+	}
 }
 
 // next says what one more flag would check.
@@ -102,7 +115,10 @@ func (r *run) next() []string {
 		{r.AWS == nil, "Without --offline, permissions, selectors and the queue are checked too."},
 		{r.AWS != nil && len(r.Classes) == 0, "-f with your EC2NodeClass and NodePool replaces the assumed ones."},
 		{r.Controller() == nil, "-f with your Helm values checks the settings and the webhooks."},
-		{len(r.Manifests) > 0 && len(r.CRDs) == 0 && r.Kube == nil, "-f with the release's CRDs replaces the lighter check of the manifests."},
+		{
+			len(r.Manifests) > 0 && len(r.CRDs) == 0 && r.Kube == nil,
+			"-f with the release's CRDs replaces the lighter check of the manifests.",
+		},
 		{r.AWS != nil && r.Kube == nil, "--kube checks the installed CRDs, aws-auth and the nodes."},
 	} {
 		if hint.useful {
@@ -119,10 +135,20 @@ func (r *run) resolvedClasses(ctx context.Context, s *scribe) []report.NodeClass
 		subnets, _ := r.Subnets(ctx, class)
 		groups, _ := resolve.Groups.Select(ctx, r.Target, class)
 		images, _ := r.Images(ctx, class)
-		return report.NodeClass{Name: class.Name, Subnets: karpenter.IDs(subnets), SecurityGroups: karpenter.IDs(groups.Found), AMIs: slices.Compact(karpenter.IDs(images.Found))}, nil
+		return report.NodeClass{
+			Name:           class.Name,
+			Subnets:        karpenter.IDs(subnets),
+			SecurityGroups: karpenter.IDs(groups.Found),
+			AMIs:           slices.Compact(karpenter.IDs(images.Found)),
+		}, nil
 	})
 	for i, c := range resolved {
-		resolved[i] = report.NodeClass{Name: s.private("nodeclass", c.Name), Subnets: s.privates(c.Subnets), SecurityGroups: s.privates(c.SecurityGroups), AMIs: s.privates(c.AMIs)}
+		resolved[i] = report.NodeClass{
+			Name:           s.private("nodeclass", c.Name),
+			Subnets:        s.privates(c.Subnets),
+			SecurityGroups: s.privates(c.SecurityGroups),
+			AMIs:           s.privates(c.AMIs),
+		}
 	}
 	return resolved
 }
@@ -132,7 +158,11 @@ func (r *run) resolvedPools(ctx context.Context, s *scribe) []report.NodePool {
 	var resolved []report.NodePool
 	for _, pool := range pools {
 		if offers, err := r.Offers(ctx, pool); err == nil || resolve.IsFault(err) {
-			resolved = append(resolved, report.NodePool{Name: s.private("nodepool", pool.Name), InstanceTypes: len(offers), Zones: zonesOf(offers)})
+			resolved = append(resolved, report.NodePool{
+				Name:          s.private("nodepool", pool.Name),
+				InstanceTypes: len(offers),
+				Zones:         zonesOf(offers),
+			})
 		}
 	}
 	return resolved

@@ -85,7 +85,8 @@ func Run(ctx context.Context, env *awsenv.Env, opts Options) (*report.Report, er
 		if err := r.SettleRole(ctx); err != nil {
 			return nil, err
 		}
-	} else if env == nil && len(opts.Files)+len(opts.Set) == 0 && opts.Kube == nil && opts.ClusterEndpoint == nil && opts.InterruptionQueue == nil {
+	} else if env == nil && len(opts.Files)+len(opts.Set) == 0 && opts.Kube == nil && opts.ClusterEndpoint == nil &&
+		opts.InterruptionQueue == nil {
 		return nil, errors.New("there is nothing to check offline; pass Helm values or manifests with -f")
 	}
 	return r.report(ctx, chosen, waivers, r.runAll(ctx, chosen)), nil
@@ -123,9 +124,11 @@ func Catalog() []Info {
 func catalog() []*check {
 	return []*check{
 		settingsCheck, crdVersionsCheck, webhookCheck, schemaCheck, placementCheck, openShiftCheck,
-		principalCheck, trustCheck, endpointCheck, versionCheck, queueCheck, queueAccessCheck, deliveryCheck, pricingCheck, readCheck,
+		principalCheck, trustCheck, endpointCheck, versionCheck, queueCheck, queueAccessCheck, deliveryCheck, pricingCheck,
+		readCheck,
 		imagesCheck, subnetsCheck, groupsCheck, vpcCheck, capacityCheck, nodeRoleCheck, profilesCheck, passRoleCheck,
-		poolClassCheck, typesCheck, launchCheck, spotRoleCheck, quotaCheck, storageCheck, userDataCheck, networkCheck, joinCheck, csrCheck,
+		poolClassCheck, typesCheck, launchCheck, spotRoleCheck, quotaCheck, storageCheck, userDataCheck, networkCheck, joinCheck,
+		csrCheck,
 	}
 }
 
@@ -154,7 +157,8 @@ var (
 func checkNamed(id string) (*check, error) {
 	var ids []string
 	for _, c := range catalog() {
-		if ids = append(ids, c.id); c.id == id {
+		ids = append(ids, c.id)
+		if c.id == id {
 			return c, nil
 		}
 	}

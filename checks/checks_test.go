@@ -90,7 +90,9 @@ func TestOnlyBringsPrerequisitesAndSkipIsListed(t *testing.T) {
 	for _, c := range f.run(t).Checks {
 		got = append(got, c.ID+" "+string(c.Status))
 	}
-	if want := []string{"identity.principal pass", "queue.resolves skip", "queue.access pass", "nodeclass.subnets pass"}; !slices.Equal(got, want) {
+	if want := []string{
+		"identity.principal pass", "queue.resolves skip", "queue.access pass", "nodeclass.subnets pass",
+	}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -98,24 +100,29 @@ func TestOnlyBringsPrerequisitesAndSkipIsListed(t *testing.T) {
 func TestAnUnusedWaiverIsPointedOut(t *testing.T) {
 	f := healthy()
 	waive(f, "check: pricing.access, expires: 2027-01-01")
-	if notes := f.run(t).Notes; !slices.Equal(notes, []string{"The waiver for pricing.access at quince-waivers.yaml:1 matches no finding."}) {
+	if notes := f.run(t).Notes; !slices.Equal(notes,
+		[]string{"The waiver for pricing.access at quince-waivers.yaml:1 matches no finding."}) {
 		t.Errorf("got %q", notes)
 	}
 }
 
 func TestRefusals(t *testing.T) {
 	for want, change := range map[string]func(*fixture){
-		"the principal is in account 444455556666, and the credentials are for 111122223333": func(f *fixture) { f.Role = "arn:aws:iam::444455556666:role/x" },
-		"is not a role's name or the ARN":         func(f *fixture) { f.Role = "arn:aws:iam::111122223333:policy/x" },
-		"nothing names Karpenter's role":          func(f *fixture) { f.files["values"] = "settings: {clusterName: @}" },
-		"nothing names the cluster":               func(f *fixture) { delete(f.files, "values") },
-		"did you mean pricing.access?":            func(f *fixture) { waive(f, "check: pricing.acess, expires: 2027-01-01") },
-		"needs expires":                           func(f *fixture) { waive(f, "check: pricing.access") },
-		`unknown field "until"`:                   func(f *fixture) { waive(f, "check: pricing.access, until: 2027-01-01") },
-		`--only: there is no check "costs"`:       func(f *fixture) { f.Only = []string{"costs"} },
-		"older than 0.32.0":                       func(f *fixture) { f.KarpenterVersion = "0.31.4" },
-		"--context-key takes KEY=VALUE":           func(f *fixture) { f.ContextKeys = []string{"SourceVpc"} },
-		"p.json has no Statement":                 func(f *fixture) { f.PolicyFiles = []checks.File{{Name: "p.json", Content: []byte("{}")}} },
+		"the principal is in account 444455556666, and the credentials are for 111122223333": func(f *fixture) {
+			f.Role = "arn:aws:iam::444455556666:role/x"
+		},
+		"is not a role's name or the ARN":   func(f *fixture) { f.Role = "arn:aws:iam::111122223333:policy/x" },
+		"nothing names Karpenter's role":    func(f *fixture) { f.files["values"] = "settings: {clusterName: @}" },
+		"nothing names the cluster":         func(f *fixture) { delete(f.files, "values") },
+		"did you mean pricing.access?":      func(f *fixture) { waive(f, "check: pricing.acess, expires: 2027-01-01") },
+		"needs expires":                     func(f *fixture) { waive(f, "check: pricing.access") },
+		`unknown field "until"`:             func(f *fixture) { waive(f, "check: pricing.access, until: 2027-01-01") },
+		`--only: there is no check "costs"`: func(f *fixture) { f.Only = []string{"costs"} },
+		"older than 0.32.0":                 func(f *fixture) { f.KarpenterVersion = "0.31.4" },
+		"--context-key takes KEY=VALUE":     func(f *fixture) { f.ContextKeys = []string{"SourceVpc"} },
+		"p.json has no Statement": func(f *fixture) {
+			f.PolicyFiles = []checks.File{{Name: "p.json", Content: []byte("{}")}}
+		},
 		"there is nothing to check offline; pass": func(f *fixture) { f.offline, f.files = true, nil },
 	} {
 		f := healthy()
@@ -129,7 +136,8 @@ func TestRefusals(t *testing.T) {
 func parsed(t *testing.T, raw []json.RawMessage) (documents []policy.Document) {
 	for i, content := range raw {
 		d, err := policy.Parse(string(rune('a'+i)), string(content))
-		if documents = append(documents, d); err != nil || len(content) > policy.SizeLimit {
+		documents = append(documents, d)
+		if err != nil || len(content) > policy.SizeLimit {
 			t.Fatalf("%v in a document of %d characters", err, len(content))
 		}
 	}
@@ -158,10 +166,12 @@ func TestTheWrittenPolicyIsEnoughAndNoMore(t *testing.T) {
 			t.Errorf("%s: %s", name, wording(r))
 		}
 		for action, resource := range map[string]string{
-			"ec2:TerminateInstances": f.ARN("ec2", "instance/"+sample.ID("i", "x")), "ec2:CreateTags": f.ARN("ec2", "instance/"+sample.ID("i", "x")), "iam:PassRole": f.RoleARN(f.Caller),
+			"ec2:TerminateInstances": f.ARN("ec2", "instance/"+sample.ID("i", "x")),
+			"ec2:CreateTags":         f.ARN("ec2", "instance/"+sample.ID("i", "x")), "iam:PassRole": f.RoleARN(f.Caller),
 		} {
 			request := policy.Request{Action: action, Resource: resource, Context: policy.Context{
-				"iam:PassedToService": {"ec2.amazonaws.com"}, "aws:RequestTag/kubernetes.io/cluster/" + cluster: {"owned"}, "aws:RequestTag/karpenter.sh/nodepool": {"x"},
+				"iam:PassedToService": {"ec2.amazonaws.com"}, "aws:RequestTag/kubernetes.io/cluster/" + cluster: {"owned"},
+				"aws:RequestTag/karpenter.sh/nodepool": {"x"},
 			}}
 			if policy.Evaluate(f.controller().Policies, request).Outcome != policy.ImplicitDeny {
 				t.Errorf("%s: it allows %s on what is not the cluster's", name, action)

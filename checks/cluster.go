@@ -24,11 +24,15 @@ var (
 )
 
 var endpointCheck = &check{
-	id: "cluster.endpoint", title: "Karpenter can find the cluster",
+	id:    "cluster.endpoint",
+	title: "Karpenter can find the cluster",
 	explanation: "CLUSTER_ENDPOINT must be a URL, or else the EKS cluster must exist and eks:DescribeCluster be allowed. " +
 		"AL2023, eksControlPlane and zonal shift need that call even when the endpoint is set. The endpoint itself is never contacted.",
-	needs: []*check{principalCheck}, reports: resolve.ErrNoCluster, offline: true,
-	codes: []*code{endpointInvalid, endpointForeign, clusterMissing, clusterInactive, needsEKS, describeDenied}, run: checkEndpoint,
+	needs:   []*check{principalCheck},
+	reports: resolve.ErrNoCluster,
+	offline: true,
+	codes:   []*code{endpointInvalid, endpointForeign, clusterMissing, clusterInactive, needsEKS, describeDenied},
+	run:     checkEndpoint,
 }
 
 // setValue is the snippet that changes a Helm value.
@@ -57,7 +61,8 @@ func checkEndpoint(ctx context.Context, c *scope) error {
 	}
 	classes, err := c.classSpecs(ctx)
 	calls := c.Karpenter().ClusterReads(classes)
-	switch c.note(ctx, err); {
+	c.note(ctx, err)
+	switch {
 	case c.AWS == nil && len(calls) > 0 && (platform == "" || platform == resolve.EKS || !c.Endpoint.Given):
 		return errOffline
 	case platform == resolve.OpenShift || platform == resolve.Other:
@@ -69,7 +74,8 @@ func checkEndpoint(ctx context.Context, c *scope) error {
 	case len(calls) > 0:
 		return c.permit(ctx, describeDenied, calls)
 	}
-	c.pass(ctx, text.F("CLUSTER_ENDPOINT is a URL, and nothing makes Karpenter ask EKS."), stated(c.Endpoint.Origin, text.F("it is %s", c.Endpoint.Text)))
+	c.pass(ctx, text.F("CLUSTER_ENDPOINT is a URL, and nothing makes Karpenter ask EKS."),
+		stated(c.Endpoint.Origin, text.F("it is %s", c.Endpoint.Text)))
 	return nil
 }
 
@@ -93,17 +99,25 @@ func (c *scope) checkEndpointForm(ctx context.Context) {
 		return
 	}
 	c.fail(ctx, finding{
-		code: endpointInvalid, origin: given.Origin, loss: karpenter.BadEndpoint.At(c.Version),
+		code:     endpointInvalid,
+		origin:   given.Origin,
+		loss:     karpenter.BadEndpoint.At(c.Version),
 		message:  text.F("CLUSTER_ENDPOINT is %s, which is not a URL with a scheme and a host.", text.Named("host", given.Text)),
-		evidence: stated(given.Origin, text.F("the setting as given")), fix: text.F("Write the API server's whole URL."),
-		snippet: c.setSetting(karpenter.EnvEndpoint, "https://"+strings.TrimLeft(strings.TrimPrefix(given.Text, "https"), ":/")),
+		evidence: stated(given.Origin, text.F("the setting as given")),
+		fix:      text.F("Write the API server's whole URL."),
+		snippet:  c.setSetting(karpenter.EnvEndpoint, "https://"+strings.TrimLeft(strings.TrimPrefix(given.Text, "https"), ":/")),
 	})
 }
 
 func (c *scope) notOnEKS(ctx context.Context, platform resolve.Platform, call karpenter.Call) finding {
 	f := finding{
-		code: needsEKS, cause: []string{string(call.Purpose)}, loss: call.Loss, actions: []string{call.Action}, only: firm,
-		message:  text.F("This cluster is not on EKS, yet Karpenter will call eks:DescribeCluster %s. No permission can make that work.", call.Purpose),
+		code:    needsEKS,
+		cause:   []string{string(call.Purpose)},
+		loss:    call.Loss,
+		actions: []string{call.Action},
+		only:    firm,
+		message: text.F("This cluster is not on EKS, yet Karpenter will call eks:DescribeCluster %s. No permission can make that work.",
+			call.Purpose),
 		evidence: stated(install.Origin{}, text.F("the platform is %s", text.Public(platform))),
 	}
 	if c.GivenPlatform == "" && platform == resolve.Other {
@@ -111,22 +125,31 @@ func (c *scope) notOnEKS(ctx context.Context, platform resolve.Platform, call ka
 	}
 	switch call.Purpose {
 	case karpenter.ForEndpoint:
-		f.origin, f.fix = c.Endpoint.Origin, text.F("Set settings.clusterEndpoint to the URL at which nodes reach the API server.")
+		f.origin = c.Endpoint.Origin
+		f.fix = text.F("Set settings.clusterEndpoint to the URL at which nodes reach the API server.")
 		f.snippet = text.F("kubectl config view --minify -o jsonpath='{.clusters[0].cluster.server}'")
 		if platform == resolve.OpenShift {
 			f.fix = text.F("Set settings.clusterEndpoint to the cluster's internal API URL, which this prints.")
 			f.snippet = text.F("oc get infrastructure cluster -o jsonpath='{.status.apiServerInternalURI}'")
 		}
 		if infrastructure, _ := c.infrastructure(ctx); infrastructure != nil {
-			f.fix, f.snippet = text.F("Set the cluster's internal API URL."), c.setSetting(karpenter.EnvEndpoint, infrastructure.InternalAPI)
+			f.fix = text.F("Set the cluster's internal API URL.")
+			f.snippet = c.setSetting(karpenter.EnvEndpoint, infrastructure.InternalAPI)
 		}
 	case karpenter.ForControlPlane:
-		f.origin, f.fix, f.snippet = c.Env(karpenter.EnvControlPlane).Origin, text.F("Turn it off."), c.setSetting(karpenter.EnvControlPlane, "false")
+		f.origin = c.Env(karpenter.EnvControlPlane).Origin
+		f.fix = text.F("Turn it off.")
+		f.snippet = c.setSetting(karpenter.EnvControlPlane, "false")
 	case karpenter.ForZonalShift:
-		f.origin, f.fix, f.snippet = c.Env(karpenter.EnvZonalShift).Origin, text.F("Turn it off."), c.setSetting(karpenter.EnvZonalShift, "false")
+		f.origin = c.Env(karpenter.EnvZonalShift).Origin
+		f.fix = text.F("Turn it off.")
+		f.snippet = c.setSetting(karpenter.EnvZonalShift, "false")
 	default:
-		f.fix, f.snippet = text.F("Use the Custom family, with this cluster's own image and user data."), text.F("amiFamily: Custom")
-		if i := slices.IndexFunc(c.Classes, func(class *install.Class) bool { return class.Family() == karpenter.AL2023 }); i >= 0 {
+		f.fix = text.F("Use the Custom family, with this cluster's own image and user data.")
+		f.snippet = text.F("amiFamily: Custom")
+		if i := slices.IndexFunc(c.Classes, func(class *install.Class) bool {
+			return class.Family() == karpenter.AL2023
+		}); i >= 0 {
 			f.origin = c.Classes[i].Object.Origin("spec", "amiFamily")
 		}
 	}
@@ -151,9 +174,13 @@ func (c *scope) checkEKS(ctx context.Context, calls []karpenter.Call) bool {
 	}
 	if cluster.Status != "ACTIVE" && cluster.Status != "UPDATING" {
 		c.fail(ctx, finding{
-			code: clusterInactive, only: firm, loss: loss, resources: []string{c.Karpenter().ClusterARN()},
-			message: text.F("The cluster's status is %s.", text.Public(text.Printable(cluster.Status))), evidence: live(text.F("eks:DescribeCluster")),
-			fix: text.F("Install when the cluster is ACTIVE."),
+			code:      clusterInactive,
+			only:      firm,
+			loss:      loss,
+			resources: []string{c.Karpenter().ClusterARN()},
+			message:   text.F("The cluster's status is %s.", text.Public(text.Printable(cluster.Status))),
+			evidence:  live(text.F("eks:DescribeCluster")),
+			fix:       text.F("Install when the cluster is ACTIVE."),
 		})
 	}
 	c.checkEndpointOwner(ctx, cluster)
@@ -164,29 +191,42 @@ func (c *scope) checkEndpointOwner(ctx context.Context, cluster account.Cluster)
 	given, err := url.Parse(c.Endpoint.Text)
 	own, ownErr := url.Parse(cluster.Endpoint)
 	// Any other host may be a proxy or a private name.
-	if err != nil || ownErr != nil || !strings.Contains(given.Host, ".eks.amazonaws.com") || own.Host == "" || strings.EqualFold(given.Hostname(), own.Hostname()) {
+	if err != nil || ownErr != nil || !strings.Contains(given.Host, ".eks.amazonaws.com") || own.Host == "" ||
+		strings.EqualFold(given.Hostname(), own.Hostname()) {
 		return
 	}
 	c.fail(ctx, finding{
-		code: endpointForeign, only: firm, origin: c.Endpoint.Origin, loss: karpenter.NeverJoins,
+		code:     endpointForeign,
+		only:     firm,
+		origin:   c.Endpoint.Origin,
+		loss:     karpenter.NeverJoins,
 		message:  text.F("CLUSTER_ENDPOINT is %s, which is not this cluster's.", c.Endpoint.Text),
-		evidence: live(text.F("eks:DescribeCluster gives %s", cluster.Endpoint)), fix: text.F("Leave it unset, or correct it."), snippet: c.setSetting(karpenter.EnvEndpoint, cluster.Endpoint),
+		evidence: live(text.F("eks:DescribeCluster gives %s", cluster.Endpoint)),
+		fix:      text.F("Leave it unset, or correct it."),
+		snippet:  c.setSetting(karpenter.EnvEndpoint, cluster.Endpoint),
 	})
 }
 
 func (c *scope) missingCluster(ctx context.Context, loss karpenter.Loss) finding {
 	f := finding{
-		code: clusterMissing, cause: []string{c.Cluster.Text}, only: firm, origin: c.Cluster.Origin, loss: loss, resources: []string{c.Cluster.Text},
-		message:  text.F("There is no EKS cluster %s in %s.", text.Named("cluster", c.Cluster.Text), c.Region),
-		evidence: live(text.F("eks:DescribeCluster answered ResourceNotFoundException")),
-		fix:      text.F("Correct the name or the region. If the cluster is not on EKS, set settings.clusterEndpoint and pass --platform."),
+		code:      clusterMissing,
+		cause:     []string{c.Cluster.Text},
+		only:      firm,
+		origin:    c.Cluster.Origin,
+		loss:      loss,
+		resources: []string{c.Cluster.Text},
+		message:   text.F("There is no EKS cluster %s in %s.", text.Named("cluster", c.Cluster.Text), c.Region),
+		evidence:  live(text.F("eks:DescribeCluster answered ResourceNotFoundException")),
+		fix:       text.F("Correct the name or the region. If the cluster is not on EKS, set settings.clusterEndpoint and pass --platform."),
 	}
 	if similar := c.SimilarClusters(ctx); len(similar) > 0 && similar[0].Region == c.Region {
 		f.message = text.F("%s There is one named %s.", f.message, text.Named("cluster", similar[0].Name))
-		f.fix, f.snippet = text.F("Correct the name, here and in the Helm values."), c.setSetting(karpenter.EnvCluster, similar[0].Name)
+		f.fix = text.F("Correct the name, here and in the Helm values.")
+		f.snippet = c.setSetting(karpenter.EnvCluster, similar[0].Name)
 	} else if len(similar) > 0 {
 		f.message = text.F("%s There is one in %s.", f.message, similar[0].Region)
-		f.fix, f.snippet = text.F("Run again in the cluster's region."), text.F("--region %s", text.Shell(similar[0].Region))
+		f.fix = text.F("Run again in the cluster's region.")
+		f.snippet = text.F("--region %s", text.Shell(similar[0].Region))
 	}
 	return f
 }

@@ -19,15 +19,21 @@ import (
 var (
 	crdsStale      = &code{"crds-stale", "The CRDs are older than the release, or nothing installs or upgrades them."}
 	storedVersions = &code{"stored-versions", "A CRD's storedVersions lists a version that the release drops."}
-	crdsNotOwned   = &code{"crds-not-owned", "The installed CRDs lack the metadata by which the karpenter-crd release adopts them."}
-	notMigrated    = &code{"object-not-migrated", "An object still has what conversion from v1beta1 left behind."}
+	crdsNotOwned   = &code{
+		"crds-not-owned", "The installed CRDs lack the metadata by which the karpenter-crd release adopts them.",
+	}
+	notMigrated = &code{"object-not-migrated", "An object still has what conversion from v1beta1 left behind."}
 )
 
 var crdVersionsCheck = &check{
-	id: "crd.versions", title: "The CRDs suit this release",
-	explanation: "Helm installs the main chart's CRDs once and never upgrades them. This compares the CRDs of the files and of the cluster with the release, " +
+	id:    "crd.versions",
+	title: "The CRDs suit this release",
+	explanation: "Helm installs the main chart's CRDs once and never upgrades them. " +
+		"This compares the CRDs of the files and of the cluster with the release, " +
 		"and looks for what stops an upgrade: storedVersions, Helm ownership and the kubelet compatibility annotation.",
-	offline: true, codes: []*code{crdsStale, storedVersions, crdsNotOwned, notMigrated}, run: checkCRDs,
+	offline: true,
+	codes:   []*code{crdsStale, storedVersions, crdsNotOwned, notMigrated},
+	run:     checkCRDs,
 }
 
 // replacesCRDs reports whether the files bring CRDs that take the place of the installed ones.
@@ -74,26 +80,47 @@ func checkCRDs(ctx context.Context, c *scope) error {
 // checkComplete looks for a CRD that is not there, and that nothing will install. None at all is normal before a first install.
 func (c *scope) checkComplete(ctx context.Context, installed []*install.CRD) {
 	have, _ := crdNames(installed)
-	absent := slices.DeleteFunc([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, func(name string) bool { return slices.Contains(have, name) })
+	absent := slices.DeleteFunc([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, func(name string) bool {
+		return slices.Contains(have, name)
+	})
 	// Helm installs the main chart's CRDs on a first install, and never on an upgrade.
 	brought := c.Running == nil && (c.Chart != nil && c.Chart.CRDs == install.CreateCRDs || c.Chart == nil && len(have) == 0)
 	if len(absent) > 0 && !c.replacesCRDs() && !brought {
 		c.fail(ctx, finding{
-			code: crdsStale, cause: []string{"absent"}, only: firm, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller panics, or never becomes ready", Shows: "no matches for kind"},
-			message: text.F("The cluster lacks %s, and nothing among the files will install that.", text.Publics(absent)), evidence: inCluster(text.F("its CRDs")), fix: installCRDs(c.Version),
+			code:  crdsStale,
+			cause: []string{"absent"},
+			only:  firm,
+			loss: karpenter.Loss{
+				Impact: karpenter.Crash,
+				Effect: "The controller panics, or never becomes ready",
+				Shows:  "no matches for kind",
+			},
+			message:  text.F("The cluster lacks %s, and nothing among the files will install that.", text.Publics(absent)),
+			evidence: inCluster(text.F("its CRDs")),
+			fix:      installCRDs(c.Version),
 		})
 	}
 }
 
 func (c *scope) checkCRDSource(ctx context.Context, v karpenter.Version) {
-	f := finding{code: crdsStale, cause: []string{"source"}, loss: karpenter.Loss{Impact: karpenter.Degraded, Effect: "New fields are dropped or refused, and a new API version is not served"}}
+	f := finding{
+		code:  crdsStale,
+		cause: []string{"source"},
+		loss: karpenter.Loss{
+			Impact: karpenter.Degraded,
+			Effect: "New fields are dropped or refused, and a new API version is not served",
+		},
+	}
 	own, err := karpenter.ParseVersion(cmp.Or(c.CRDChart, &install.Release{}).Version.Text)
 	switch {
 	case err == nil && own.Line() != cmp.Or(c.Named, v).Line():
-		f.origin, f.message, f.fix = c.CRDChart.Version.Origin, text.F("The karpenter-crd chart is at %s, and the controller at %s.", own, v), text.F("Give both the same version.")
+		f.origin = c.CRDChart.Version.Origin
+		f.message = text.F("The karpenter-crd chart is at %s, and the controller at %s.", own, v)
+		f.fix = text.F("Give both the same version.")
 	case !c.replacesCRDs() && c.Chart != nil && c.Chart.Tool == install.Flux && c.Chart.CRDs == install.CreateCRDs:
 		f.origin, f.message = c.Chart.Origin, text.F("Nothing among the files will ever upgrade the CRDs.")
-		f.fix, f.snippet = text.F("Add a release of the karpenter-crd chart, or this to the HelmRelease's spec."), text.F("upgrade:\n  crds: CreateReplace")
+		f.fix = text.F("Add a release of the karpenter-crd chart, or this to the HelmRelease's spec.")
+		f.snippet = text.F("upgrade:\n  crds: CreateReplace")
 	default:
 		return
 	}
@@ -104,7 +131,8 @@ func (c *scope) checkCRDSource(ctx context.Context, v karpenter.Version) {
 func (c *scope) checkFresh(ctx context.Context, crds []*install.CRD) {
 	api := karpenter.APIVersions.At(c.Version)[0]
 	unserved := slices.DeleteFunc(slices.Clone(crds), func(crd *install.CRD) bool {
-		return slices.Contains(crd.Served, api) || !slices.Contains([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, crd.Name)
+		return slices.Contains(crd.Served, api) ||
+			!slices.Contains([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, crd.Name)
 	})
 	var missing []string
 	for _, crd := range crds {
@@ -115,12 +143,25 @@ func (c *scope) checkFresh(ctx context.Context, crds []*install.CRD) {
 		return
 	}
 	origin := install.OriginOf(crds[0].Node)
-	f := finding{code: crdsStale, cause: []string{"schema"}, origin: origin, fix: installCRDs(c.Version), evidence: stated(origin, text.F("their versions and schemas"))}
+	f := finding{
+		code:     crdsStale,
+		cause:    []string{"schema"},
+		origin:   origin,
+		fix:      installCRDs(c.Version),
+		evidence: stated(origin, text.F("their versions and schemas")),
+	}
 	f.message = text.F("The CRDs are older than Karpenter %s: they lack %s.", c.Version, text.Publics(missing))
-	f.loss = karpenter.Loss{Impact: karpenter.Degraded, Effect: "Those fields are refused, and so may be what the controller writes to an object's status"}
+	f.loss = karpenter.Loss{
+		Impact: karpenter.Degraded,
+		Effect: "Those fields are refused, and so may be what the controller writes to an object's status",
+	}
 	if _, names := crdNames(unserved); len(names) > 0 {
 		f.message = text.F("%s do not serve %s, which Karpenter %s needs.", names, text.Public(api), c.Version)
-		f.loss = karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller panics at start-up", Shows: "no matches for kind"}
+		f.loss = karpenter.Loss{
+			Impact: karpenter.Crash,
+			Effect: "The controller panics at start-up",
+			Shows:  "no matches for kind",
+		}
 	}
 	c.failIf(ctx, len(unserved) > 0, f)
 }
@@ -132,10 +173,15 @@ func (c *scope) checkStored(ctx context.Context, installed []*install.CRD) {
 	}))
 	if len(names) > 0 {
 		c.fail(ctx, finding{
-			code: storedVersions, message: text.F("status.storedVersions of %s lists a version that Karpenter %s does not serve.", names, c.Version),
-			loss:     karpenter.Loss{Impact: karpenter.Crash, Effect: `The new CRDs are refused with "missing from spec.versions", and the upgrade stops`},
-			evidence: inCluster(text.F("the CRDs' status")), fix: text.F("Run 1.0.6 or a later 1.0, whose controller rewrites every object, until this prints only v1."),
-			snippet: text.F("kubectl get crd %s -o jsonpath='{.status.storedVersions}'", names[0]),
+			code:    storedVersions,
+			message: text.F("status.storedVersions of %s lists a version that Karpenter %s does not serve.", names, c.Version),
+			loss: karpenter.Loss{
+				Impact: karpenter.Crash,
+				Effect: `The new CRDs are refused with "missing from spec.versions", and the upgrade stops`,
+			},
+			evidence: inCluster(text.F("the CRDs' status")),
+			fix:      text.F("Run 1.0.6 or a later 1.0, whose controller rewrites every object, until this prints only v1."),
+			snippet:  text.F("kubectl get crd %s -o jsonpath='{.status.storedVersions}'", names[0]),
 		})
 	}
 }
@@ -147,7 +193,8 @@ func (c *scope) checkOwner(ctx context.Context, installed []*install.CRD) {
 		return
 	}
 	_, names := crdNames(slices.DeleteFunc(slices.Clone(installed), func(crd *install.CRD) bool {
-		return crd.Labels["app.kubernetes.io/managed-by"] == "Helm" && crd.Annotations["meta.helm.sh/release-name"] == r.Name.Text &&
+		return crd.Labels["app.kubernetes.io/managed-by"] == "Helm" &&
+			crd.Annotations["meta.helm.sh/release-name"] == r.Name.Text &&
 			(!r.Namespace.Given || crd.Annotations["meta.helm.sh/release-namespace"] == r.Namespace.Text)
 	}))
 	if len(names) == 0 {
@@ -159,10 +206,15 @@ func (c *scope) checkOwner(ctx context.Context, installed []*install.CRD) {
 	}
 	all := text.Join(" ", words...)
 	c.fail(ctx, finding{
-		code: crdsNotOwned, only: firm, origin: r.Origin, evidence: inCluster(text.F("their labels and annotations")),
-		message: text.F("%s do not belong to the Helm release %s.", names, r.Name.Text), fix: text.F("Hand them over."),
-		loss: karpenter.Loss{Impact: karpenter.Crash, Effect: `Helm refuses the release with "invalid ownership metadata"`},
-		snippet: text.F("kubectl label crd --overwrite %s \\\n  app.kubernetes.io/managed-by=Helm\nkubectl annotate crd --overwrite %s \\\n  meta.helm.sh/release-name=%s meta.helm.sh/release-namespace=%s",
+		code:     crdsNotOwned,
+		only:     firm,
+		origin:   r.Origin,
+		evidence: inCluster(text.F("their labels and annotations")),
+		message:  text.F("%s do not belong to the Helm release %s.", names, r.Name.Text),
+		fix:      text.F("Hand them over."),
+		loss:     karpenter.Loss{Impact: karpenter.Crash, Effect: `Helm refuses the release with "invalid ownership metadata"`},
+		snippet: text.F("kubectl label crd --overwrite %s \\\n  app.kubernetes.io/managed-by=Helm\n"+
+			"kubectl annotate crd --overwrite %s \\\n  meta.helm.sh/release-name=%s meta.helm.sh/release-namespace=%s",
 			all, all, text.Shell(r.Name.Text), text.Shell(cmp.Or(r.Namespace.Text, karpenter.BundledNamespace))),
 	})
 }
@@ -172,7 +224,9 @@ func checkMigrated(ctx context.Context, c *scope) error {
 	if karpenter.HasWebhook.Has(c.Version) {
 		return nil
 	}
-	objects, err := fact.Map([]string{karpenter.PoolCRD, karpenter.ClaimCRD}, func(crd string) ([]yamldoc.Node, error) { return c.Kube.Objects(ctx, crd) })
+	objects, err := fact.Map([]string{karpenter.PoolCRD, karpenter.ClaimCRD}, func(crd string) ([]yamldoc.Node, error) {
+		return c.Kube.Objects(ctx, crd)
+	})
 	if e, ok := errors.AsType[*kube.Error](err); ok && e.Conversion() {
 		return nil // crd.webhook reports it.
 	}
@@ -187,15 +241,27 @@ func checkMigrated(ctx context.Context, c *scope) error {
 	if names := named(func(n yamldoc.Node) bool {
 		return n.At("spec.template").Exists() && n.At("metadata.annotations").Has(karpenter.KubeletAnnotation)
 	}); len(names) > 0 {
-		loss := karpenter.Loss{Impact: karpenter.Degraded, Effect: "The kubelet settings in it are lost without a word, and nodes drift"}
+		loss := karpenter.Loss{
+			Impact: karpenter.Degraded,
+			Effect: "The kubelet settings in it are lost without a word, and nodes drift",
+		}
 		if karpenter.RefusesOldKubelet.Has(c.Version) {
-			loss = karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller exits at start-up", Shows: "The kubelet compatibility annotation"}
+			loss = karpenter.Loss{
+				Impact: karpenter.Crash,
+				Effect: "The controller exits at start-up",
+				Shows:  "The kubelet compatibility annotation",
+			}
 		}
 		c.fail(ctx, finding{
-			code: notMigrated, cause: []string{"kubelet"}, only: firm, resources: names, loss: loss, evidence: inCluster(text.F("the NodePools' annotations")),
-			message: text.F("The annotation %s is still on the node pool %s.", text.Public(karpenter.KubeletAnnotation), names),
-			fix:     text.F("Move its settings to spec.kubelet of the EC2NodeClass, then remove it."),
-			snippet: text.F("kubectl annotate nodepool --all %s-", text.Public(karpenter.KubeletAnnotation)),
+			code:      notMigrated,
+			cause:     []string{"kubelet"},
+			only:      firm,
+			resources: names,
+			loss:      loss,
+			evidence:  inCluster(text.F("the NodePools' annotations")),
+			message:   text.F("The annotation %s is still on the node pool %s.", text.Public(karpenter.KubeletAnnotation), names),
+			fix:       text.F("Move its settings to spec.kubelet of the EC2NodeClass, then remove it."),
+			snippet:   text.F("kubectl annotate nodepool --all %s-", text.Public(karpenter.KubeletAnnotation)),
 		})
 	}
 	if names := named(func(n yamldoc.Node) bool {
@@ -206,9 +272,14 @@ func checkMigrated(ctx context.Context, c *scope) error {
 		return ref.Get("group").String() == "" || ref.Get("kind").String() == ""
 	}); len(names) > 0 {
 		c.fail(ctx, finding{
-			code: notMigrated, cause: []string{"nodeClassRef"}, resources: names, evidence: inCluster(text.F("the NodePools and NodeClaims")),
-			message: text.F("The nodeClassRef of %s lacks its group or kind.", names), loss: karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The controller passes such an object over"},
-			fix: text.F("Set both before the upgrade, after which they are immutable."), snippet: text.F("group: karpenter.k8s.aws\nkind: EC2NodeClass"),
+			code:      notMigrated,
+			cause:     []string{"nodeClassRef"},
+			resources: names,
+			evidence:  inCluster(text.F("the NodePools and NodeClaims")),
+			message:   text.F("The nodeClassRef of %s lacks its group or kind.", names),
+			loss:      karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The controller passes such an object over"},
+			fix:       text.F("Set both before the upgrade, after which they are immutable."),
+			snippet:   text.F("group: karpenter.k8s.aws\nkind: EC2NodeClass"),
 		})
 	}
 	return err

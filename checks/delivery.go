@@ -26,15 +26,22 @@ var (
 )
 
 var deliveryCheck = &check{
-	id: "queue.delivery", title: "Interruption events reach the queue",
-	explanation: "Matches a sample of each event against the rules that target the queue, then asks whether the queue's policy and key let EventBridge in. " +
+	id:    "queue.delivery",
+	title: "Interruption events reach the queue",
+	explanation: "Matches a sample of each event against the rules that target the queue, " +
+		"then asks whether the queue's policy and key let EventBridge in. " +
 		"Spot and reservation events count only if a pool or class can use them.",
-	needs: []*check{queueCheck}, codes: []*code{ruleMissing, ruleUnusable, queueClosed, keyClosed}, run: checkDelivery,
+	needs: []*check{queueCheck},
+	codes: []*code{ruleMissing, ruleUnusable, queueClosed, keyClosed},
+	run:   checkDelivery,
 }
 
 const eventsService = "events.amazonaws.com"
 
-var undelivered = karpenter.Loss{Impact: karpenter.Degraded, Effect: "The events never arrive, so nodes vanish without being drained; nothing is logged"}
+var undelivered = karpenter.Loss{
+	Impact: karpenter.Degraded,
+	Effect: "The events never arrive, so nodes vanish without being drained; nothing is logged",
+}
 
 func checkDelivery(ctx context.Context, c *scope) error {
 	name, err := c.ExistingQueue(ctx)
@@ -56,7 +63,8 @@ func checkDelivery(ctx context.Context, c *scope) error {
 	c.apart(ctx, func(ctx context.Context, c *scope) error { return checkEvents(ctx, c, arn, queue, rules) },
 		func(ctx context.Context, c *scope) error { return checkSenders(ctx, c, arn, queue, rules) },
 		func(ctx context.Context, c *scope) error { return checkQueueKey(ctx, c, queue) })
-	c.pass(ctx, text.F("Every event that matters reaches %s.", text.Named("queue", name)), live(text.F("it is the target of %s, and admits EventBridge", text.Count(len(rules), "rule"))))
+	c.pass(ctx, text.F("Every event that matters reaches %s.", text.Named("queue", name)),
+		live(text.F("it is the target of %s, and admits EventBridge", text.Count(len(rules), "rule"))))
 	return nil
 }
 
@@ -66,7 +74,9 @@ func (r *run) matters(ctx context.Context, e karpenter.Event) (bool, error) {
 	case !e.Span.Has(r.Version):
 		return false, nil
 	case e.ReservedOnly:
-		return slices.ContainsFunc(r.Classes, func(class *install.Class) bool { return r.Karpenter().UsesReservations(&class.NodeClass) }), nil
+		return slices.ContainsFunc(r.Classes, func(class *install.Class) bool {
+			return r.Karpenter().UsesReservations(&class.NodeClass)
+		}), nil
 	case e.SpotOnly:
 		pools, err := r.NodePools(ctx)
 		return len(r.Pools) == 0 || len(spotPools(pools)) > 0, err
@@ -100,7 +110,8 @@ func checkEvents(ctx context.Context, c *scope, arn string, queue account.Queue,
 		}
 	}
 	if len(missing) > 0 {
-		c.failIf(ctx, slices.ContainsFunc(missing, func(e karpenter.Event) bool { return !e.Advisory }), missingRules(arn, missing, len(rules)))
+		c.failIf(ctx, slices.ContainsFunc(missing, func(e karpenter.Event) bool { return !e.Advisory }),
+			missingRules(arn, missing, len(rules)))
 	}
 	return nil
 }
@@ -128,12 +139,18 @@ func eventInputs(events ...karpenter.Event) []string {
 
 func unusableRule(rule account.Rule, flaw text.Public, e karpenter.Event) finding {
 	f := finding{
-		code: ruleUnusable, cause: []string{rule.Name}, resources: []string{rule.ARN}, loss: undelivered, only: eventInputs(e),
-		message:  text.F(`The rule %s, which matches "%s", %s.`, text.Named("rule", rule.Name), e.DetailType, flaw),
-		evidence: live(text.F("events:DescribeRule and events:ListTargetsByRule")), fix: text.F("Send the matched event unchanged, to a standard queue."),
+		code:      ruleUnusable,
+		cause:     []string{rule.Name},
+		resources: []string{rule.ARN},
+		loss:      undelivered,
+		only:      eventInputs(e),
+		message:   text.F(`The rule %s, which matches "%s", %s.`, text.Named("rule", rule.Name), e.DetailType, flaw),
+		evidence:  live(text.F("events:DescribeRule and events:ListTargetsByRule")),
+		fix:       text.F("Send the matched event unchanged, to a standard queue."),
 	}
 	if !rule.Enabled {
-		f.fix, f.snippet = text.F("Enable it."), text.F("aws events enable-rule --name %s", text.Shell(rule.Name))
+		f.fix = text.F("Enable it.")
+		f.snippet = text.F("aws events enable-rule --name %s", text.Shell(rule.Name))
 	}
 	return f
 }
@@ -142,40 +159,65 @@ func missingRules(arn string, missing []karpenter.Event, rules int) finding {
 	var sources, kinds []string
 	var quoted []text.Text
 	for _, e := range missing {
-		sources, kinds, quoted = append(sources, string(e.Source)), append(kinds, string(e.DetailType)), append(quoted, text.F(`"%s"`, e.DetailType))
+		sources = append(sources, string(e.Source))
+		kinds = append(kinds, string(e.DetailType))
+		quoted = append(quoted, text.F(`"%s"`, e.DetailType))
 	}
-	pattern := text.Public(`{"source":["` + strings.Join(distinct(sources), `","`) + "\"],\n  \"detail-type\":[\"" + strings.Join(kinds, "\",\n    \"") + `"]}`)
+	pattern := text.Public(`{"source":["` + strings.Join(distinct(sources), `","`) + "\"],\n  \"detail-type\":[\"" +
+		strings.Join(kinds, "\",\n    \"") + `"]}`)
 	// put-rule overwrites, so the name is one that only this pattern gets.
 	name := text.Shell(arn[strings.LastIndex(arn, ":")+1:] + "-" + fmt.Sprintf("%x", sha256.Sum256([]byte(pattern)))[:6])
 	return finding{
-		code: ruleMissing, cause: kinds, resources: []string{arn}, loss: undelivered, only: eventInputs(missing...),
-		message:  text.F("No rule sends %s to the queue.", quoted),
-		evidence: live(text.F("it is the target of %s on the default bus, and none matches", text.Count(rules, "rule"))), fix: text.F("Add a rule."),
-		snippet: text.F("aws events put-rule --name %s --event-pattern \\\n  '%s'\naws events put-targets --rule %s \\\n  --targets Id=karpenter,Arn=%s", name, pattern, name, text.Shell(arn)),
+		code:      ruleMissing,
+		cause:     kinds,
+		resources: []string{arn},
+		loss:      undelivered,
+		only:      eventInputs(missing...),
+		message:   text.F("No rule sends %s to the queue.", quoted),
+		evidence:  live(text.F("it is the target of %s on the default bus, and none matches", text.Count(rules, "rule"))),
+		fix:       text.F("Add a rule."),
+		snippet: text.F("aws events put-rule --name %s --event-pattern \\\n  '%s'\naws events put-targets --rule %s \\\n"+
+			"  --targets Id=karpenter,Arn=%s", name, pattern, name, text.Shell(arn)),
 	}
 }
 
 func asEventBridge(c *scope, action, resource, ruleARN string) policy.Request {
-	keys := policy.Context{"aws:SourceAccount": {c.Account}, "aws:SecureTransport": {"true"}, "aws:PrincipalIsAWSService": {"true"}}
+	keys := policy.Context{
+		"aws:SourceAccount": {c.Account}, "aws:SecureTransport": {"true"}, "aws:PrincipalIsAWSService": {"true"},
+	}
 	if ruleARN != "" {
 		keys["aws:SourceArn"] = []string{ruleARN}
 	}
-	return policy.Request{Action: action, Resource: resource, As: policy.Principals{"Service": {eventsService}}, Context: keys, Unseen: func(key string) bool {
-		return slices.Contains([]string{"aws:sourcearn", "aws:sourceorgid", "aws:sourceorgpaths", "kms:viaservice"}, strings.ToLower(key))
-	}}
+	return policy.Request{
+		Action:   action,
+		Resource: resource,
+		As:       policy.Principals{"Service": {eventsService}},
+		Context:  keys,
+		Unseen: func(key string) bool {
+			return slices.Contains([]string{"aws:sourcearn", "aws:sourceorgid", "aws:sourceorgpaths", "kms:viaservice"},
+				strings.ToLower(key))
+		},
+	}
 }
 
 func checkSenders(ctx context.Context, c *scope, arn string, queue account.Queue, rules []account.Rule) error {
 	for _, rule := range rules {
 		if rule.TargetRole != "" {
 			j := c.judgeFor(account.Identity{ARN: rule.TargetRole, Name: path.Base(rule.TargetRole)}, "")
-			if answers := j.Ask(ctx, []karpenter.Call{c.Karpenter().SendToQueue(arn, undelivered)}); !awserr.Is(answers[0].Err, awserr.NotFound) {
+			if answers := j.Ask(ctx, []karpenter.Call{c.Karpenter().SendToQueue(arn, undelivered)}); !awserr.Is(answers[0].Err,
+				awserr.NotFound) {
 				c.recordFaults(ctx, queueClosed, j, answers)
 				continue
 			}
 			c.fail(ctx, finding{
-				code: queueClosed, cause: []string{rule.TargetRole}, resources: []string{rule.ARN}, loss: undelivered, evidence: live(text.F("IAM answered NoSuchEntity")),
-				message: text.F("The rule %s sends as %s, which does not exist.", text.Named("rule", rule.Name), rule.TargetRole), fix: text.F("Create the role, or take it off the target."),
+				code:      queueClosed,
+				cause:     []string{rule.TargetRole},
+				resources: []string{rule.ARN},
+				loss:      undelivered,
+				evidence:  live(text.F("IAM answered NoSuchEntity")),
+				message: text.F("The rule %s sends as %s, which does not exist.",
+					text.Named("rule", rule.Name), rule.TargetRole),
+				fix: text.F("Create the role, or take it off the target."),
 			})
 			continue
 		}
@@ -183,11 +225,19 @@ func checkSenders(ctx context.Context, c *scope, arn string, queue account.Queue
 			return permit.Undecided(d.By)
 		} else if d.Outcome != policy.Allowed {
 			c.fail(ctx, finding{
-				code: queueClosed, resources: []string{arn, rule.ARN}, loss: undelivered, deniedBy: policy.Resource, actions: []string{"sqs:SendMessage"},
-				message:  text.F("The queue's policy does not let %s send to it.", text.Public(eventsService)),
-				evidence: inPolicy(text.F("evaluated for the rule %s", text.Named("rule", rule.Name))), fix: text.F("Add this to the queue's policy, and lift any Deny that covers it."),
+				code:      queueClosed,
+				resources: []string{arn, rule.ARN},
+				loss:      undelivered,
+				deniedBy:  policy.Resource,
+				actions:   []string{"sqs:SendMessage"},
+				message:   text.F("The queue's policy does not let %s send to it.", text.Public(eventsService)),
+				evidence:  inPolicy(text.F("evaluated for the rule %s", text.Named("rule", rule.Name))),
+				fix:       text.F("Add this to the queue's policy, and lift any Deny that covers it."),
 				snippet: policy.Snippet(policy.Statement{
-					Effect: policy.Allow, Principal: policy.Principals{"Service": {eventsService}}, Action: policy.List{"sqs:SendMessage"}, Resource: policy.List{arn},
+					Effect:    policy.Allow,
+					Principal: policy.Principals{"Service": {eventsService}},
+					Action:    policy.List{"sqs:SendMessage"},
+					Resource:  policy.List{arn},
 				}),
 			})
 		}
@@ -197,9 +247,12 @@ func checkSenders(ctx context.Context, c *scope, arn string, queue account.Queue
 
 func checkQueueKey(ctx context.Context, c *scope, queue account.Queue) (err error) {
 	f := finding{
-		code: keyClosed, resources: []string{queue.KMSKey}, loss: undelivered, evidence: live(text.F("the queue's KmsMasterKeyId is %s", queue.KMSKey)),
-		message: text.F("The queue is encrypted with the AWS managed key alias/aws/sqs, which EventBridge cannot use."),
-		fix:     text.F("Use SQS-managed encryption (SqsManagedSseEnabled), or a key of your own that admits EventBridge."),
+		code:      keyClosed,
+		resources: []string{queue.KMSKey},
+		loss:      undelivered,
+		evidence:  live(text.F("the queue's KmsMasterKeyId is %s", queue.KMSKey)),
+		message:   text.F("The queue is encrypted with the AWS managed key alias/aws/sqs, which EventBridge cannot use."),
+		fix:       text.F("Use SQS-managed encryption (SqsManagedSseEnabled), or a key of your own that admits EventBridge."),
 	}
 	key := account.Key{Managed: true}
 	if queue.KMSKey == "" {
@@ -221,9 +274,16 @@ func checkQueueKey(ctx context.Context, c *scope, queue account.Queue) (err erro
 		} else if d.Outcome == policy.Undecided {
 			return permit.Undecided(d.By)
 		}
-		f.actions, f.deniedBy, f.message = []string{action}, policy.Resource, text.F("The policy of the queue's key does not let %s use it.", text.Public(eventsService))
+		f.actions = []string{action}
+		f.deniedBy = policy.Resource
+		f.message = text.F("The policy of the queue's key does not let %s use it.", text.Public(eventsService))
 		f.fix = text.F("Add this to the key's policy.")
-		f.snippet = policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: policy.Principals{"Service": {eventsService}}, Action: actions, Resource: policy.List{"*"}})
+		f.snippet = policy.Snippet(policy.Statement{
+			Effect:    policy.Allow,
+			Principal: policy.Principals{"Service": {eventsService}},
+			Action:    actions,
+			Resource:  policy.List{"*"},
+		})
 		c.fail(ctx, f)
 	}
 	return err

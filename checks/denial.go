@@ -20,8 +20,9 @@ import (
 // fieldOf says which field of a class sets a condition key.
 var fieldOf = map[string]text.Public{
 	karpenter.KeyTokens: "metadataOptions.httpTokens", karpenter.KeyHopLimit: "metadataOptions.httpPutResponseHopLimit",
-	karpenter.KeyEncrypted: "blockDeviceMappings[].ebs.encrypted", karpenter.KeyVolumeType: "blockDeviceMappings[].ebs.volumeType",
-	karpenter.KeyPublicIP: "associatePublicIPAddress", karpenter.KeyOwner: "amiSelectorTerms",
+	karpenter.KeyEncrypted:  "blockDeviceMappings[].ebs.encrypted",
+	karpenter.KeyVolumeType: "blockDeviceMappings[].ebs.volumeType",
+	karpenter.KeyPublicIP:   "associatePublicIPAddress", karpenter.KeyOwner: "amiSelectorTerms",
 }
 
 const regionKey = "aws:RequestedRegion"
@@ -31,13 +32,19 @@ func (c *scope) denial(denied *code, j *permit.Judge, fault permit.Fault) findin
 	f := finding{code: denied, loss: first.Loss, deniedBy: fault.Layer, only: restsOn(fault)}
 	var grants []policy.Statement
 	for _, a := range fault.Answers {
-		f.actions, f.evidence, grants = append(f.actions, a.Action), append(f.evidence, a.Evidence...), append(grants, a.Grant)
+		f.actions = append(f.actions, a.Action)
+		f.evidence = append(f.evidence, a.Evidence...)
+		grants = append(grants, a.Grant)
 		if a.Resource != "*" {
 			f.resources = append(f.resources, a.Resource)
 		}
 	}
 	if fault.Partial {
-		f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Launches that use it fail, and others go on", Shows: "UnauthorizedOperation"}
+		f.loss = karpenter.Loss{
+			Impact: karpenter.NoNodes,
+			Effect: "Launches that use it fail, and others go on",
+			Shows:  "UnauthorizedOperation",
+		}
 	}
 	f.actions = distinct(f.actions)
 	f.cause = append([]string{j.As, fault.Cause}, f.actions...)
@@ -46,7 +53,8 @@ func (c *scope) denial(denied *code, j *permit.Judge, fault permit.Fault) findin
 		f.evidence = append([]fact.Evidence{simulated(j, fault)}, f.evidence...)
 	}
 	f.fix, f.snippet = remedy(j, fault, f.actions, policy.Snippet(policy.Merge(grants)...))
-	if i := slices.IndexFunc(c.Classes, func(class *install.Class) bool { return class.Name == first.Class }); i >= 0 && classField(fault.Key()) != "" {
+	if i := slices.IndexFunc(c.Classes, func(class *install.Class) bool { return class.Name == first.Class }); i >= 0 &&
+		classField(fault.Key()) != "" {
 		field, _, _ := strings.Cut(string(classField(fault.Key())), "[")
 		f.origin = c.Classes[i].Object.Origin(append([]string{"spec"}, strings.Split(field, ".")...)...)
 	}
@@ -76,7 +84,8 @@ func targets(fault permit.Fault) text.Text {
 			resources, kinds = append(resources, a.Resource), append(kinds, a.ResourceType())
 		}
 	}
-	switch resources = distinct(resources); {
+	resources = distinct(resources)
+	switch {
 	case len(resources) == 0:
 		return text.F("in %s", text.Public(fault.Answers[0].Context[regionKey][0]))
 	case len(resources) == 1 && !strings.Contains(resources[0], ":ec2:") && !strings.Contains(resources[0], ":instance-profile/"):
@@ -116,7 +125,10 @@ func sent(a permit.Answer, key string) text.Text {
 }
 
 func keyValue(key, value string) text.Text {
-	if slices.Contains([]string{karpenter.KeyInstanceType, karpenter.KeyVolumeType, "ec2:RootDeviceType", "ec2:ImageType", "ec2:Tenancy", "ec2:VolumeIops"}, key) {
+	if slices.Contains([]string{
+		karpenter.KeyInstanceType, karpenter.KeyVolumeType, "ec2:RootDeviceType", "ec2:ImageType", "ec2:Tenancy",
+		"ec2:VolumeIops",
+	}, key) {
 		return text.F(`"%s"`, text.Public(text.Printable(value)))
 	}
 	return text.Quote(value)
@@ -133,7 +145,8 @@ func reason(fault permit.Fault) text.Text {
 	switch {
 	case fault.Turn != nil:
 		t := fault.Turn
-		return text.F("With %s at %s instead of %s it would be allowed.", text.Public(t.Key), keyValue(t.Key, t.To), keyValue(t.Key, t.From))
+		return text.F("With %s at %s instead of %s it would be allowed.",
+			text.Public(t.Key), keyValue(t.Key, t.To), keyValue(t.Key, t.From))
 	case fault.PolicyARN != "":
 		return text.F("AWS names the policy %s.", fault.PolicyARN)
 	case m == nil && fault.Read && fault.Layer != policy.Identity:
@@ -184,7 +197,8 @@ func simulated(j *permit.Judge, fault permit.Fault) fact.Evidence {
 	if !fault.Read {
 		var pairs []text.Text
 		for _, key := range slices.Sorted(maps.Keys(a.Context)) {
-			if len(a.Context[key]) == 1 && key != "ec2:Region" && !strings.HasPrefix(key, "ec2:ResourceTag/") && !strings.HasPrefix(key, "iam:ResourceTag/") {
+			if len(a.Context[key]) == 1 && key != "ec2:Region" && !strings.HasPrefix(key, "ec2:ResourceTag/") &&
+				!strings.HasPrefix(key, "iam:ResourceTag/") {
 				pairs = append(pairs, text.F("%s=%s", policy.KeyText(key), keyValue(key, a.Context[key][0])))
 			}
 		}
@@ -198,7 +212,8 @@ func simulated(j *permit.Judge, fault permit.Fault) fact.Evidence {
 }
 
 func classField(key string) text.Public {
-	if tag, isTag := strings.CutPrefix(key, "aws:RequestTag/"); isTag && !karpenter.RestrictedTag(karpenter.Newest, false, tag) && tag != karpenter.TagManagedBy {
+	if tag, isTag := strings.CutPrefix(key, "aws:RequestTag/"); isTag &&
+		!karpenter.RestrictedTag(karpenter.Newest, false, tag) && tag != karpenter.TagManagedBy {
 		return "tags"
 	}
 	return fieldOf[key]
@@ -234,11 +249,15 @@ func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements te
 		if fault.Answers[0].Resource != "*" {
 			on = text.F("  Denied %s", targets(fault))
 		}
-		snippet = text.Join("\n", text.F("Please exempt Karpenter, which runs our cluster's nodes, from the"), text.F("%s that denies this:", text.Public(strings.TrimPrefix(string(layer), "a "))),
-			text.F("  Principal: %s", cmp.Or(j.Identity.ARN, "*")), text.F("  Actions:   %s", text.Public(strings.Join(actions, ", "))),
+		snippet = text.Join("\n",
+			text.F("Please exempt Karpenter, which runs our cluster's nodes, from the"),
+			text.F("%s that denies this:", text.Public(strings.TrimPrefix(string(layer), "a "))),
+			text.F("  Principal: %s", cmp.Or(j.Identity.ARN, "*")),
+			text.F("  Actions:   %s", text.Public(strings.Join(actions, ", "))),
 			text.F("  Region:    %s", text.Public(fault.Answers[0].Context[regionKey][0])), on)
 		if !fault.Read && !fault.Live && fault.Turn == nil {
-			fix = text.F("%s If the policy tests something that only you know, such as aws:SourceVpce, pass it with --context-key.", fix)
+			fix = text.F("%s If the policy tests something that only you know, such as aws:SourceVpce, pass it with --context-key.",
+				fix)
 		}
 	case fault.Explicit:
 		fix = text.F("Exempt Karpenter from the Deny statement in %s; no Allow can overrule it.", layer)
@@ -246,7 +265,12 @@ func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements te
 		fix, snippet = text.F("Add this to one of its policies."), statements
 	case fault.Layer == policy.Resource || fault.Layer == policy.VPCEndpoint:
 		fix = text.F("Add this to %s.", layer)
-		snippet = policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: policy.Principals{"AWS": {j.Identity.ARN}}, Action: actions, Resource: policy.List{"*"}})
+		snippet = policy.Snippet(policy.Statement{
+			Effect:    policy.Allow,
+			Principal: policy.Principals{"AWS": {j.Identity.ARN}},
+			Action:    actions,
+			Resource:  policy.List{"*"},
+		})
 	default:
 		fix, snippet = text.F("Add this to %s.", layer), statements
 	}

@@ -43,19 +43,26 @@ func (s site) checkEndpoints(ctx context.Context, c *scope, v vpc, subnets []kar
 	absent, unnamed := v.lacking(subnets[0], s.nodeServices())
 	ids := karpenter.IDs(subnets)
 	f := finding{
-		code: noWayOut, cause: distinct(ids), resources: ids, origin: s.origin(karpenter.SubnetKind), loss: karpenter.NeverJoins, message: text.F("Nodes in %s have no way out: %s.", ids, why),
-		evidence: live(text.F("the route table %s, and %s", v.table(ids[0]).ID, text.Count(len(v.endpoints), "VPC endpoint"))),
+		code:      noWayOut,
+		cause:     distinct(ids),
+		resources: ids,
+		origin:    s.origin(karpenter.SubnetKind),
+		loss:      karpenter.NeverJoins,
+		message:   text.F("Nodes in %s have no way out: %s.", ids, why),
+		evidence:  live(text.F("the route table %s, and %s", v.table(ids[0]).ID, text.Count(len(v.endpoints), "VPC endpoint"))),
 	}
 	switch {
 	case len(absent) > 0:
 		f.fix = text.F("%s Or else add VPC endpoints for %s.", fix, absent)
 		c.failIf(ctx, s.onEKS || len(v.endpoints) == 0, f)
 	case s.onEKS && !s.cluster.PrivateAPI:
-		f.code, f.message = apiBlocked, text.F("%s The cluster's API server has only a public endpoint.", f.message)
+		f.code = apiBlocked
+		f.message = text.F("%s The cluster's API server has only a public endpoint.", f.message)
 		f.fix, f.snippet = text.F("Turn on its private endpoint."), c.openPrivateEndpoint()
 		c.fail(ctx, f)
 	case len(unnamed) > 0:
-		f.code, f.message = endpointClosed, text.F("%s The endpoints for %s have no private DNS.", f.message, unnamed)
+		f.code = endpointClosed
+		f.message = text.F("%s The endpoints for %s have no private DNS.", f.message, unnamed)
 		f.fix = text.F("Turn on their private DNS, unless a hosted zone of your own points at them.")
 		c.warn(ctx, f)
 	}
@@ -73,22 +80,30 @@ func (s site) checkPublicAccess(ctx context.Context, c *scope) error {
 			route, _ := v.defaultRoute(subnet)
 			return route.Target == nat.ID
 		})
-		if !used || len(nat.PublicIPs) == 0 || slices.ContainsFunc(nat.PublicIPs, func(ip string) bool { return within(ip+"/32", admitted) }) {
+		if !used || len(nat.PublicIPs) == 0 ||
+			slices.ContainsFunc(nat.PublicIPs, func(ip string) bool { return within(ip+"/32", admitted) }) {
 			continue
 		}
 		c.fail(ctx, finding{
-			code: apiBlocked, cause: []string{nat.ID}, resources: []string{nat.ID}, origin: s.origin(karpenter.SubnetKind), loss: karpenter.NeverJoins,
-			message: text.F("The cluster's API server has only a public endpoint, which does not admit %s, from where the nodes of %s will call.",
+			code:      apiBlocked,
+			cause:     []string{nat.ID},
+			resources: []string{nat.ID},
+			origin:    s.origin(karpenter.SubnetKind),
+			loss:      karpenter.NeverJoins,
+			message: text.F("The cluster's API server has only a public endpoint, which does not admit %s, "+
+				"from where the nodes of %s will call.",
 				text.Named("address", nat.PublicIPs[0]), c.subject),
 			evidence: live(text.F("that is the address of %s, and publicAccessCidrs has %s", nat.ID, admitted)),
-			fix:      text.F("Add the address to publicAccessCidrs, or turn on the private endpoint."), snippet: c.openPrivateEndpoint(),
+			fix:      text.F("Add the address to publicAccessCidrs, or turn on the private endpoint."),
+			snippet:  c.openPrivateEndpoint(),
 		})
 	}
 	return err
 }
 
 func (r *run) openPrivateEndpoint() text.Text {
-	return text.F("aws eks update-cluster-config --name %s \\\n  --resources-vpc-config endpointPrivateAccess=true", text.Shell(r.Cluster.Text))
+	return text.F("aws eks update-cluster-config --name %s \\\n  --resources-vpc-config endpointPrivateAccess=true",
+		text.Shell(r.Cluster.Text))
 }
 
 // checkControllerRoutes looks at the subnets of the node groups, where the controller will run.
@@ -124,9 +139,15 @@ func checkControllerRoutes(ctx context.Context, c *scope) error {
 	absent, _ := v.lacking(subnets[0], slices.Sorted(maps.Keys(losses)))
 	if err == nil && len(absent) > 0 && !why.Empty() {
 		c.fail(ctx, finding{
-			code: endpointsMissing, resources: distinct(ids), evidence: live(text.F("the subnets of the node groups")),
-			loss:    losses[slices.MinFunc(absent, func(a, b text.Public) int { return losses[a].Impact.Compare(losses[b].Impact) })],
-			message: text.F("The controller will run in %s, where %s, and there is no VPC endpoint for %s.", distinct(ids), why, absent), fix: text.F("%s Or else add those endpoints.", fix),
+			code:      endpointsMissing,
+			resources: distinct(ids),
+			evidence:  live(text.F("the subnets of the node groups")),
+			loss: losses[slices.MinFunc(absent, func(a, b text.Public) int {
+				return losses[a].Impact.Compare(losses[b].Impact)
+			})],
+			message: text.F("The controller will run in %s, where %s, and there is no VPC endpoint for %s.",
+				distinct(ids), why, absent),
+			fix: text.F("%s Or else add those endpoints.", fix),
 		})
 	}
 	return err

@@ -63,7 +63,8 @@ func unknownCall(e *awserr.Error) finding {
 	switch e.Kind {
 	case awserr.Denied:
 		f.message = text.F("The caller may not call %s. That says nothing about Karpenter's own permissions.", action)
-		f.fix, f.snippet = text.F("Give the caller the read-only policy that this prints."), text.F("karp-preflight policy --checker")
+		f.fix = text.F("Give the caller the read-only policy that this prints.")
+		f.snippet = text.F("karp-preflight policy --checker")
 	case awserr.NoAnswer:
 		f.message = text.F("%s in %s had not answered when the run ended. Check the network, or raise --timeout.", action, region)
 	case awserr.NotFound:
@@ -77,7 +78,12 @@ func unknownCall(e *awserr.Error) finding {
 	}
 	if e.Kind != awserr.NoAnswer {
 		f.evidence = []fact.Evidence{{
-			Method: fact.Live, As: fact.Caller, Detail: text.Named("error", e.Message[:min(len(e.Message), 400)]), Region: e.Region, ErrorCode: e.Code, RequestID: e.RequestID,
+			Method:    fact.Live,
+			As:        fact.Caller,
+			Detail:    text.Named("error", e.Message[:min(len(e.Message), 400)]),
+			Region:    e.Region,
+			ErrorCode: e.Code,
+			RequestID: e.RequestID,
 		}}
 	}
 	return f

@@ -28,10 +28,12 @@ var faults = []error{
 func holds(t *testing.T, what string, before, after *report.Report) {
 	t.Helper()
 	for i, c := range after.Checks {
-		if was := before.Checks[i]; c.Status != was.Status && c.Status != report.Unknown && !slices.ContainsFunc(after.Checks, func(blocker report.Check) bool {
-			return slices.Contains(c.BlockedBy, blocker.ID) && blocker.Status == report.Unknown
-		}) {
-			t.Errorf("with %s, %s went from %s to %s: %s", what, c.ID, was.Status, c.Status, wording(&report.Report{Checks: []report.Check{c}}))
+		if was := before.Checks[i]; c.Status != was.Status && c.Status != report.Unknown &&
+			!slices.ContainsFunc(after.Checks, func(blocker report.Check) bool {
+				return slices.Contains(c.BlockedBy, blocker.ID) && blocker.Status == report.Unknown
+			}) {
+			t.Errorf("with %s, %s went from %s to %s: %s",
+				what, c.ID, was.Status, c.Status, wording(&report.Report{Checks: []report.Check{c}}))
 		}
 	}
 }
@@ -90,8 +92,10 @@ func TestFaultsNeverChangeAVerdict(t *testing.T) {
 func TestNoSingleFaultChangesAVerdict(t *testing.T) {
 	for _, s := range allScenarios() {
 		if !slices.Contains([]string{
-			"healthy", "two flags", "openshift chain", "a wrong guess only warns", "SCP denies some types", "SCP wants a tag", "SCP turns on the VPC", "older simulator",
-			"session policy narrows the role", "key open to the role", "all endpoints", "probe finds what simulation cannot", "queue's policy lets the role in",
+			"healthy", "two flags", "openshift chain", "a wrong guess only warns", "SCP denies some types", "SCP wants a tag",
+			"SCP turns on the VPC", "older simulator",
+			"session policy narrows the role", "key open to the role", "all endpoints", "probe finds what simulation cannot",
+			"queue's policy lets the role in",
 		}, s.name) {
 			continue
 		}

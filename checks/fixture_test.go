@@ -48,7 +48,9 @@ func healthy() *fixture {
 	w := sample.Healthy(cluster)
 	return &fixture{
 		World: w, Options: checks.Options{KarpenterVersion: "1.14.1", Now: time.Date(2026, 12, 1, 9, 30, 0, 0, time.UTC)},
-		files: map[string]string{"class": sample.Class("@", "@-class"), "pool": sample.Pool("@-pool", "@-class"), "values": w.Values("@")},
+		files: map[string]string{
+			"class": sample.Class("@", "@-class"), "pool": sample.Pool("@-pool", "@-class"), "values": w.Values("@"),
+		},
 	}
 }
 
@@ -90,7 +92,9 @@ func (f *fixture) imageTerms(family, terms string) {
 func revoke(role *sample.Role, actions ...string) {
 	for _, d := range role.Policies {
 		for i := range d.Statement {
-			d.Statement[i].Action = append(slices.DeleteFunc(d.Statement[i].Action, func(a string) bool { return slices.Contains(actions, a) }), "sts:GetCallerIdentity")
+			d.Statement[i].Action = append(slices.DeleteFunc(d.Statement[i].Action, func(a string) bool {
+				return slices.Contains(actions, a)
+			}), "sts:GetCallerIdentity")
 		}
 	}
 }
@@ -108,7 +112,10 @@ func (f *fixture) scp(actions, resource, operator, key string, values ...string)
 }
 
 func (f *fixture) twoFlags() {
-	f.files, f.KarpenterVersion, f.Options.Cluster, f.Role = nil, "", cluster, cluster+"-controller"
+	f.files = nil
+	f.KarpenterVersion = ""
+	f.Options.Cluster = cluster
+	f.Role = cluster + "-controller"
 }
 
 func (f *fixture) release(version, kubernetes string) {
@@ -120,16 +127,23 @@ func (f *fixture) release(version, kubernetes string) {
 func (f *fixture) podIdentity(actions string) {
 	f.controller().Trust = sample.Trust("Service", "pods.eks.amazonaws.com", actions, nil)
 	f.Associations = []eks.PodIdentityAssociation{{
-		AssociationId: aws.String(named("@-a")), Namespace: aws.String("kube-system"), ServiceAccount: aws.String("karpenter"), RoleArn: aws.String(f.RoleARN(cluster + "-controller")),
+		AssociationId: aws.String(named("@-a")), Namespace: aws.String("kube-system"), ServiceAccount: aws.String("karpenter"),
+		RoleArn: aws.String(f.RoleARN(cluster + "-controller")),
 	}}
-	f.Addons, f.files["values"] = []string{"eks-pod-identity-agent"}, f.files["values"][strings.Index(f.files["values"], "settings"):]
+	f.Addons = []string{"eks-pod-identity-agent"}
+	f.files["values"] = f.files["values"][strings.Index(f.files["values"], "settings"):]
 }
 
 // openShift moves the install to a self-managed OpenShift cluster, with all that it needs but an approver.
 func (f *fixture) openShift() {
-	f.World.Cluster, f.Platform, f.Namespace, f.Release = nil, "openshift", "karpenter", "karpenter"
+	f.World.Cluster = nil
+	f.Platform = "openshift"
+	f.Namespace = "karpenter"
+	f.Release = "karpenter"
 	issuer := slices.Collect(maps.Keys(f.Providers))[0]
-	f.controller().Trust.Statement[0].Condition["StringEquals"][issuer+":sub"] = policy.List{"system:serviceaccount:karpenter:karpenter"}
+	f.controller().Trust.Statement[0].Condition["StringEquals"][issuer+":sub"] = policy.List{
+		"system:serviceaccount:karpenter:karpenter",
+	}
 	f.Images = append(f.Images, sample.Image("rhcos-"+marker, "531415883065", ec2.ArchitectureValuesX8664))
 	f.Profiles[cluster+"-worker-profile"] = cluster + "-node"
 	f.imageTerms("Custom", "[{id: "+sample.ID("ami", "rhcos-"+marker)+"}]")
@@ -145,7 +159,9 @@ func (f *fixture) openShift() {
 // connect gives the run a cluster with two nodes and these objects.
 func (f *fixture) connect(objects ...string) {
 	for _, zone := range []string{"a", "b"} {
-		objects = append(objects, `{kind: Node, apiVersion: v1, metadata: {name: @-`+zone+`, labels: {kubernetes.io/os: linux, topology.kubernetes.io/zone: `+zone+`}},
+		objects = append(objects,
+			`{kind: Node, apiVersion: v1, metadata: {name: @-`+zone+
+				`, labels: {kubernetes.io/os: linux, topology.kubernetes.io/zone: `+zone+`}},
 			status: {conditions: [{type: Ready, status: "True"}]}}`)
 	}
 	f.objects = objects
@@ -154,7 +170,8 @@ func (f *fixture) connect(objects ...string) {
 func (f *fixture) serveCluster(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if r.URL.Path == "/version" {
-		_, _ = fmt.Fprintf(w, `{"gitVersion": "v%s.2"}`, *cmp.Or(f.World.Cluster, &eks.Cluster{Version: aws.String("1.34")}).Version)
+		_, _ = fmt.Fprintf(w, `{"gitVersion": "v%s.2"}`,
+			*cmp.Or(f.World.Cluster, &eks.Cluster{Version: aws.String("1.34")}).Version)
 		return
 	}
 	parts := strings.Split(r.URL.Path, "/")[3:]
@@ -174,8 +191,10 @@ func (f *fixture) serveCluster(w http.ResponseWriter, r *http.Request) {
 		}
 		n := docs[0]
 		key, value, _ := strings.Cut(r.URL.Query().Get("labelSelector"), "=")
-		if kind := strings.ToLower(n.Get("kind").String()); (parts[0] == kind+"s" || parts[0] == kind+"es") && n.Get("metadata", "labels", key).String() == value &&
-			(namespace == "" || n.At("metadata.namespace").String() == namespace) && (len(parts) == 1 || n.At("metadata.name").String() == parts[1]) {
+		if kind := strings.ToLower(n.Get("kind").String()); (parts[0] == kind+"s" || parts[0] == kind+"es") &&
+			n.Get("metadata", "labels", key).String() == value &&
+			(namespace == "" || n.At("metadata.namespace").String() == namespace) &&
+			(len(parts) == 1 || n.At("metadata.name").String() == parts[1]) {
 			items = append(items, n.JSON())
 		}
 	}
@@ -194,7 +213,8 @@ func (f *fixture) serveCluster(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": %d, "message": %q}`, status, message)
+	_, _ = fmt.Fprintf(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": %d, "message": %q}`, status,
+		message)
 }
 
 func (f *fixture) inputs(ctx context.Context, t testing.TB) (env *awsenv.Env, opts checks.Options, err error) {

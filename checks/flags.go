@@ -24,7 +24,8 @@ func (c *scope) checkSettingFlags(ctx context.Context) {
 		if !flag.Given || same || files.Hidden || reported {
 			continue
 		}
-		f := c.contradiction(text.Public(karpenter.SettingOf(env).Key), files, text.F("%s %s", flag.Origin.Flag, text.Quote(flag.Text)))
+		f := c.contradiction(text.Public(karpenter.SettingOf(env).Key), files,
+			text.F("%s %s", flag.Origin.Flag, text.Quote(flag.Text)))
 		if files.Text != "" && flag.Text != "" && env != karpenter.EnvIsolated {
 			c.fail(ctx, fatal(f))
 		} else {
@@ -51,7 +52,8 @@ func (c *scope) checkReleaseFlags(ctx context.Context) {
 	}
 	id, _, err := c.ParseIdentity(c.Role.Text)
 	annotated := c.Planned.Role
-	if err == nil && c.Role.Text != resolve.RoleIsCaller && annotated.Text != "" && !strings.EqualFold(id.Name, path.Base(annotated.Text)) {
+	if err == nil && c.Role.Text != resolve.RoleIsCaller && annotated.Text != "" &&
+		!strings.EqualFold(id.Name, path.Base(annotated.Text)) {
 		c.fail(ctx, fatal(c.contradiction("the service account's role", annotated, text.F("%s", c.Role.Text))))
 	}
 }
@@ -62,9 +64,17 @@ func (c *scope) contradiction(what text.Public, files install.Value, checked tex
 		has = text.F("leave %s unset", what)
 	}
 	return finding{
-		code: flagContradicts, cause: []string{string(what)}, only: firm, origin: cmp.Or(files.Origin, c.Planned.Origin), evidence: stated(files.Origin, text.F("the files, without the flags")),
-		message: text.F("The files %s, and this run checked %s.", has, checked), fix: text.F("Correct the files, or the flag."),
-		loss: karpenter.Loss{Impact: karpenter.Degraded, Effect: "Karpenter runs with what the files say, and the rest of this report is not about that"},
+		code:     flagContradicts,
+		cause:    []string{string(what)},
+		only:     firm,
+		origin:   cmp.Or(files.Origin, c.Planned.Origin),
+		evidence: stated(files.Origin, text.F("the files, without the flags")),
+		message:  text.F("The files %s, and this run checked %s.", has, checked),
+		fix:      text.F("Correct the files, or the flag."),
+		loss: karpenter.Loss{
+			Impact: karpenter.Degraded,
+			Effect: "Karpenter runs with what the files say, and the rest of this report is not about that",
+		},
 	}
 }
 

@@ -31,9 +31,17 @@ func within(cidr string, ranges []string) bool {
 
 func (s site) checkAPIGroups(ctx context.Context, c *scope) error {
 	own := karpenter.IDs(s.groups)
-	f := finding{code: apiBlocked, resources: own, origin: s.origin(karpenter.GroupKind), loss: karpenter.NeverJoins, evidence: live(text.F("the groups' rules"))}
-	if s.onEKS && !slices.ContainsFunc(s.groups, func(g account.Group) bool { return covers(g.Egress, "tcp", 443, s.cluster.Groups, "") }) {
-		f.cause, f.message = append([]string{"egress"}, own...), text.F("No security group of %s lets traffic out on port 443.", c.subject)
+	f := finding{
+		code:      apiBlocked,
+		resources: own,
+		origin:    s.origin(karpenter.GroupKind),
+		loss:      karpenter.NeverJoins,
+		evidence:  live(text.F("the groups' rules")),
+	}
+	if s.onEKS &&
+		!slices.ContainsFunc(s.groups, func(g account.Group) bool { return covers(g.Egress, "tcp", 443, s.cluster.Groups, "") }) {
+		f.cause = append([]string{"egress"}, own...)
+		f.message = text.F("No security group of %s lets traffic out on port 443.", c.subject)
 		f.fix = text.F("Allow outbound TCP 443 in one of %s.", own)
 		c.fail(ctx, f)
 	}
@@ -43,23 +51,35 @@ func (s site) checkAPIGroups(ctx context.Context, c *scope) error {
 	}
 	shut, err := s.shutOutOf(ctx, c, s.cluster.Groups, "tcp", 443)
 	if shut {
-		f.cause, f.message = append([]string{"ingress"}, own...), text.F("The control plane's security groups do not admit the nodes of %s on port 443.", c.subject)
+		f.cause = append([]string{"ingress"}, own...)
+		f.message = text.F("The control plane's security groups do not admit the nodes of %s on port 443.", c.subject)
 		f.fix = text.F("Also select the cluster's own group, %s, or let the nodes in.", s.cluster.Groups[0])
-		f.snippet = text.F("aws ec2 authorize-security-group-ingress --group-id %s \\\n  --protocol tcp --port 443 --source-group %s", text.Shell(s.cluster.Groups[0]), text.Shell(own[0]))
+		f.snippet = text.F("aws ec2 authorize-security-group-ingress --group-id %s \\\n  --protocol tcp --port 443 --source-group %s",
+			text.Shell(s.cluster.Groups[0]), text.Shell(own[0]))
 		c.fail(ctx, f)
 	}
 	return err
 }
 
 func (s site) checkGroupSet(ctx context.Context, c *scope) error {
-	tagged := karpenter.IDs(slices.DeleteFunc(slices.Clone(s.groups), func(g account.Group) bool { return g.Tags[c.Karpenter().ClusterTag()] == "" }))
+	tagged := karpenter.IDs(slices.DeleteFunc(slices.Clone(s.groups), func(g account.Group) bool {
+		return g.Tags[c.Karpenter().ClusterTag()] == ""
+	}))
 	platform, err := c.Platform(ctx)
 	// OpenShift's installer tags both of its workers' groups itself.
 	if len(tagged) > 1 && platform != resolve.OpenShift {
 		c.warn(ctx, finding{
-			code: manyClusterTags, cause: tagged, resources: tagged, origin: s.origin(karpenter.GroupKind), evidence: live(text.F("the groups' tags")),
-			message: text.F("%s all have the tag %s.", tagged, c.Karpenter().ClusterTag()), fix: text.F("Keep the tag on one of them, or select only one."),
-			loss: karpenter.Loss{Impact: karpenter.Degraded, Effect: "Load balancer controllers cannot tell which group of a node to open, and give up"},
+			code:      manyClusterTags,
+			cause:     tagged,
+			resources: tagged,
+			origin:    s.origin(karpenter.GroupKind),
+			evidence:  live(text.F("the groups' tags")),
+			message:   text.F("%s all have the tag %s.", tagged, c.Karpenter().ClusterTag()),
+			fix:       text.F("Keep the tag on one of them, or select only one."),
+			loss: karpenter.Loss{
+				Impact: karpenter.Degraded,
+				Effect: "Load balancer controllers cannot tell which group of a node to open, and give up",
+			},
 		})
 	}
 	if platform != resolve.OpenShift {
@@ -72,9 +92,15 @@ func (s site) checkGroupSet(ctx context.Context, c *scope) error {
 	})
 	if read && len(lacking) > 0 {
 		c.warn(ctx, finding{
-			code: unlikeWorkers, cause: []string{lacking[0].Key()}, origin: s.origin(karpenter.GroupKind), loss: karpenter.NeverJoins, evidence: inCluster(text.F("the worker MachineSets")),
-			message: text.F("OpenShift's workers have a group with %s, and %s does not. The machine config server admits only certain groups.", lacking[0].Text(), c.subject),
-			fix:     text.F("Select the workers' groups."), snippet: karpenter.GroupKind.YAML(workers.Groups...),
+			code:     unlikeWorkers,
+			cause:    []string{lacking[0].Key()},
+			origin:   s.origin(karpenter.GroupKind),
+			loss:     karpenter.NeverJoins,
+			evidence: inCluster(text.F("the worker MachineSets")),
+			message: text.F("OpenShift's workers have a group with %s, and %s does not. "+
+				"The machine config server admits only certain groups.", lacking[0].Text(), c.subject),
+			fix:     text.F("Select the workers' groups."),
+			snippet: karpenter.GroupKind.YAML(workers.Groups...),
 		})
 	}
 	return nil
@@ -84,7 +110,8 @@ func (s site) checkGroupSet(ctx context.Context, c *scope) error {
 func (s site) shutOutOf(ctx context.Context, c *scope, ids []string, protocol string, port int) (bool, error) {
 	theirs := slices.DeleteFunc(slices.Clone(s.groups), func(g account.Group) bool { return !slices.Contains(ids, g.ID) })
 	var err error
-	if ids = distinct(ids); len(theirs) < len(ids) {
+	ids = distinct(ids)
+	if len(theirs) < len(ids) {
 		theirs, err = c.AWS.Groups(ctx, karpenter.GroupKind.QueryIDs(c.Version, ids[:min(len(ids), account.MaxFilterValues)]))
 	}
 	return err == nil && len(theirs) > 0 && slices.ContainsFunc(s.subnets, func(subnet karpenter.Subnet) bool {
@@ -109,9 +136,14 @@ func (s site) checkDNSGroups(ctx context.Context, c *scope) error {
 	shut, groupsErr := s.shutOutOf(ctx, c, ids, "udp", 53)
 	if own := karpenter.IDs(s.groups); shut {
 		c.warn(ctx, finding{
-			code: dnsBlocked, cause: own, resources: own, origin: s.origin(karpenter.GroupKind), evidence: live(text.F("the rules of %s", distinct(ids))),
-			message: text.F("The groups of the cluster's other nodes do not admit the nodes of %s on port 53.", c.subject), fix: text.F("Also select one of %s, or let the nodes in.", distinct(ids)),
-			loss: karpenter.Loss{Impact: karpenter.Degraded, Effect: "Pods on the new nodes cannot reach cluster DNS"},
+			code:      dnsBlocked,
+			cause:     own,
+			resources: own,
+			origin:    s.origin(karpenter.GroupKind),
+			evidence:  live(text.F("the rules of %s", distinct(ids))),
+			message:   text.F("The groups of the cluster's other nodes do not admit the nodes of %s on port 53.", c.subject),
+			fix:       text.F("Also select one of %s, or let the nodes in.", distinct(ids)),
+			loss:      karpenter.Loss{Impact: karpenter.Degraded, Effect: "Pods on the new nodes cannot reach cluster DNS"},
 		})
 	}
 	return cmp.Or(err, groupsErr)
@@ -128,9 +160,17 @@ func (s site) checkEndpointGroups(ctx context.Context, c *scope) error {
 			return err
 		} else if shut {
 			c.fail(ctx, finding{
-				code: endpointClosed, cause: distinct(e.Groups), resources: []string{e.ID}, origin: s.origin(karpenter.GroupKind), loss: karpenter.NeverJoins, evidence: live(text.F("the rules of %s", e.Groups)),
-				message: text.F("The VPC endpoint %s, for %s, does not admit the nodes of %s on port 443.", e.ID, text.Public(e.Service), c.subject), fix: text.F("Let the nodes in."),
-				snippet: text.F("aws ec2 authorize-security-group-ingress --group-id %s \\\n  --protocol tcp --port 443 --source-group %s", text.Shell(e.Groups[0]), text.Shell(s.groups[0].ID)),
+				code:      endpointClosed,
+				cause:     distinct(e.Groups),
+				resources: []string{e.ID},
+				origin:    s.origin(karpenter.GroupKind),
+				loss:      karpenter.NeverJoins,
+				evidence:  live(text.F("the rules of %s", e.Groups)),
+				message: text.F("The VPC endpoint %s, for %s, does not admit the nodes of %s on port 443.",
+					e.ID, text.Public(e.Service), c.subject),
+				fix: text.F("Let the nodes in."),
+				snippet: text.F("aws ec2 authorize-security-group-ingress --group-id %s \\\n  --protocol tcp --port 443 --source-group %s",
+					text.Shell(e.Groups[0]), text.Shell(s.groups[0].ID)),
 			})
 		}
 	}

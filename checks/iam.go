@@ -19,38 +19,58 @@ var (
 	readDenied      = &code{"read-denied", "The principal may not make one of Karpenter's reads."}
 	profileDenied   = &code{"instance-profile-denied", "The principal may not manage instance profiles."}
 	passRoleDenied  = &code{"pass-role-denied", "The principal may not pass the node role to EC2."}
-	spotRoleMissing = &code{"spot-role-missing", "The account lacks the service-linked role for spot, and Karpenter may not create it."}
+	spotRoleMissing = &code{
+		"spot-role-missing", "The account lacks the service-linked role for spot, and Karpenter may not create it.",
+	}
 )
 
 var pricingCheck = &check{
-	id: "pricing.access", title: "Karpenter may read prices",
-	explanation: "Karpenter calls pricing:GetProducts in ap-south-1, eu-central-1, cn-northwest-1 or us-east-1, by the prefix of the cluster's region. " +
+	id:    "pricing.access",
+	title: "Karpenter may read prices",
+	explanation: "Karpenter calls pricing:GetProducts in ap-south-1, eu-central-1, cn-northwest-1 or us-east-1, " +
+		"by the prefix of the cluster's region. " +
 		"A service control policy that locks regions often forgets that one.",
-	needs: []*check{principalCheck}, codes: []*code{pricingDenied}, run: checkPricing,
+	needs: []*check{principalCheck},
+	codes: []*code{pricingDenied},
+	run:   checkPricing,
 }
 
 var readCheck = &check{
-	id: "iam.read", title: "Karpenter may describe EC2 and read SSM",
+	id:          "iam.read",
+	title:       "Karpenter may describe EC2 and read SSM",
 	explanation: "Covers each Describe call and SSM parameter that this release reads with these node classes, and none that it does not.",
-	needs:       []*check{principalCheck, endpointCheck}, codes: []*code{readDenied}, run: checkReads,
+	needs:       []*check{principalCheck, endpointCheck},
+	codes:       []*code{readDenied},
+	run:         checkReads,
 }
 
 var profilesCheck = &check{
-	id: "iam.instance-profiles", title: "Karpenter may manage instance profiles",
-	explanation: "A class with spec.role has Karpenter create, tag and delete an instance profile. From 1.7 it also lists profiles, whatever the classes say.",
-	needs:       []*check{principalCheck}, codes: []*code{profileDenied}, run: checkProfiles,
+	id:    "iam.instance-profiles",
+	title: "Karpenter may manage instance profiles",
+	explanation: "A class with spec.role has Karpenter create, tag and delete an instance profile. " +
+		"From 1.7 it also lists profiles, whatever the classes say.",
+	needs: []*check{principalCheck},
+	codes: []*code{profileDenied},
+	run:   checkProfiles,
 }
 
 var passRoleCheck = &check{
-	id: "iam.pass-role", title: "Karpenter may pass the node role",
-	explanation: "Simulates iam:PassRole on the node role's real ARN, path included, whether the class names the role or an instance profile that holds it.",
-	needs:       []*check{principalCheck, nodeRoleCheck}, codes: []*code{passRoleDenied}, run: perClass(checkPassRole),
+	id:    "iam.pass-role",
+	title: "Karpenter may pass the node role",
+	explanation: "Simulates iam:PassRole on the node role's real ARN, path included, " +
+		"whether the class names the role or an instance profile that holds it.",
+	needs: []*check{principalCheck, nodeRoleCheck},
+	codes: []*code{passRoleDenied},
+	run:   perClass(checkPassRole),
 }
 
 var spotRoleCheck = &check{
-	id: "iam.spot-role", title: "The account can launch spot",
+	id:          "iam.spot-role",
+	title:       "The account can launch spot",
 	explanation: "Spot needs the service-linked role AWSServiceRoleForEC2Spot, or the right to create it on first use.",
-	needs:       []*check{principalCheck}, codes: []*code{spotRoleMissing}, run: checkSpotRole,
+	needs:       []*check{principalCheck},
+	codes:       []*code{spotRoleMissing},
+	run:         checkSpotRole,
 }
 
 func checkPricing(ctx context.Context, c *scope) error {
@@ -162,7 +182,8 @@ func checkProfiles(ctx context.Context, c *scope) error {
 		return err
 	}
 	calls, err := c.profileCalls(ctx, ownNames)
-	if c.note(ctx, err); len(calls) == 0 {
+	c.note(ctx, err)
+	if len(calls) == 0 {
 		return skip(text.F("No node class has spec.role, so Karpenter leaves instance profiles alone."))
 	}
 	return c.permit(ctx, profileDenied, calls)
@@ -182,12 +203,15 @@ func checkPassRole(ctx context.Context, c *scope, class *install.Class) error {
 }
 
 func spotPools(pools []*install.Pool) []*install.Pool {
-	return slices.DeleteFunc(slices.Clone(pools), func(p *install.Pool) bool { return !p.Allows(karpenter.LabelCapacityType, karpenter.Spot) })
+	return slices.DeleteFunc(slices.Clone(pools), func(p *install.Pool) bool {
+		return !p.Allows(karpenter.LabelCapacityType, karpenter.Spot)
+	})
 }
 
 func checkSpotRole(ctx context.Context, c *scope) error {
 	pools, err := c.NodePools(ctx)
-	if pools = spotPools(pools); err != nil {
+	pools = spotPools(pools)
+	if err != nil {
 		return err
 	} else if len(pools) == 0 {
 		return skip(text.F("No node pool is known to allow spot."))
@@ -208,13 +232,22 @@ func checkSpotRole(ctx context.Context, c *scope) error {
 		return nil
 	}
 	f := finding{
-		code: spotRoleMissing, origin: requirementsOrigin(pools[0]),
-		message:  text.F("%s allows spot, but the account has no %s.", poolText(pools[0]), text.Public(karpenter.SpotRoleName)).Capital(),
-		loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Spot launches fail", Shows: "AuthFailure.ServiceLinkedRoleCreationNotPermitted"},
+		code:   spotRoleMissing,
+		origin: requirementsOrigin(pools[0]),
+		message: text.F("%s allows spot, but the account has no %s.",
+			poolText(pools[0]), text.Public(karpenter.SpotRoleName)).Capital(),
+		loss: karpenter.Loss{
+			Impact: karpenter.NoNodes,
+			Effect: "Spot launches fail",
+			Shows:  "AuthFailure.ServiceLinkedRoleCreationNotPermitted",
+		},
 		evidence: live(text.F("iam:GetRole answered NoSuchEntity, and the principal may not create it")),
-		fix:      text.F("Create it, once for the account."), snippet: text.F("aws iam create-service-linked-role --aws-service-name spot.amazonaws.com"),
+		fix:      text.F("Create it, once for the account."),
+		snippet:  text.F("aws iam create-service-linked-role --aws-service-name spot.amazonaws.com"),
 	}
-	spotOnly := slices.ContainsFunc(pools, func(p *install.Pool) bool { return !p.Allows(karpenter.LabelCapacityType, karpenter.OnDemand) })
+	spotOnly := slices.ContainsFunc(pools, func(p *install.Pool) bool {
+		return !p.Allows(karpenter.LabelCapacityType, karpenter.OnDemand)
+	})
 	if !spotOnly && karpenter.SpotFallsBack.Has(c.Version) {
 		f.loss.Impact, f.loss.Effect = karpenter.Degraded, "Karpenter falls back on on-demand, at its price"
 	}

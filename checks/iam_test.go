@@ -22,11 +22,15 @@ func probeAsRole(f *fixture) {
 }
 
 func fargate(f *fixture, namespace string) {
-	f.Fargate = []eks.FargateProfile{{FargateProfileName: aws.String(named("@-fargate")), Selectors: []eks.FargateProfileSelector{{Namespace: &namespace}}}}
+	f.Fargate = []eks.FargateProfile{{
+		FargateProfileName: aws.String(named("@-fargate")), Selectors: []eks.FargateProfileSelector{{Namespace: &namespace}},
+	}}
 }
 
 var iamScenarios = []scenario{
-	{"describe denied outright", func(f *fixture) { forbid(f.controller(), "ec2:DescribeInstanceTypes") }, "iam.read fail read-denied identity crash"},
+	{"describe denied outright", func(f *fixture) {
+		forbid(f.controller(), "ec2:DescribeInstanceTypes")
+	}, "iam.read fail read-denied identity crash"},
 	{"a call that this release does not make", func(f *fixture) {
 		f.release("1.6.0", "1.33")
 		forbid(f.controller(), "ec2:DescribeInstanceStatus iam:ListInstanceProfiles ec2:DescribePlacementGroups")
@@ -37,11 +41,19 @@ var iamScenarios = []scenario{
 	}, "iam.read fail read-denied identity no-nodes"},
 	{"policy of another cluster", func(f *fixture) {
 		f.controller().Policies[1] = sample.Healthy(marker + "-staging").Roles[marker+"-staging-controller"].Policies[1]
-	}, "iam.instance-profiles fail instance-profile-denied identity no-nodes; iam.pass-role fail pass-role-denied identity no-nodes; iam.launch fail launch-denied identity no-nodes"},
-	{"cannot terminate", func(f *fixture) { revoke(f.controller(), "ec2:TerminateInstances") }, "iam.launch fail launch-denied identity degraded"},
-	{"node role has a path", func(f *fixture) { f.node().Path = named("/@-nodes/") }, "iam.pass-role fail pass-role-denied identity no-nodes"},
+	},
+		"iam.instance-profiles fail instance-profile-denied identity no-nodes; iam.pass-role fail pass-role-denied identity " +
+			"no-nodes; iam.launch fail launch-denied identity no-nodes"},
+	{"cannot terminate", func(f *fixture) {
+		revoke(f.controller(), "ec2:TerminateInstances")
+	}, "iam.launch fail launch-denied identity degraded"},
+	{"node role has a path", func(f *fixture) {
+		f.node().Path = named("/@-nodes/")
+	}, "iam.pass-role fail pass-role-denied identity no-nodes"},
 	{"boundary leaves launching out", func(f *fixture) {
-		f.controller().Boundary = []policy.Document{sample.Policy(named("@-boundary"), sample.Allow("*", "*", nil), sample.Deny("ec2:RunInstances", "*", nil))}
+		f.controller().Boundary = []policy.Document{
+			sample.Policy(named("@-boundary"), sample.Allow("*", "*", nil), sample.Deny("ec2:RunInstances", "*", nil)),
+		}
 	}, "iam.launch fail launch-denied boundary no-nodes"},
 	{"SCP wants a tag", func(f *fixture) {
 		f.SCPsReadable = true
@@ -85,7 +97,9 @@ var iamScenarios = []scenario{
 	{"new policy stops the running release", func(f *fixture) {
 		f.release("1.0.6", "1.30")
 		f.FromVersion, f.Only = "0.37.7", []string{"iam.launch"}
-		f.controller().Policies[1].Statement[2].Condition["StringEquals"]["aws:RequestTag/eks:eks-cluster-name"] = policy.List{cluster}
+		f.controller().Policies[1].Statement[2].Condition["StringEquals"]["aws:RequestTag/eks:eks-cluster-name"] = policy.List{
+			cluster,
+		}
 	}, "iam.launch fail launch-denied identity no-nodes"},
 	{"policy files stand in", func(f *fixture) {
 		revoke(f.controller(), "pricing:GetProducts")
@@ -98,7 +112,9 @@ var iamScenarios = []scenario{
 	{"probes agree", probeAsRole, ""},
 	{"probe finds what simulation cannot", func(f *fixture) {
 		probeAsRole(f)
-		f.controller().DeniedLive = map[string]string{"pricing:GetProducts": "a resource control policy", "ec2:RunInstances": "a VPC endpoint policy"}
+		f.controller().DeniedLive = map[string]string{
+			"pricing:GetProducts": "a resource control policy", "ec2:RunInstances": "a VPC endpoint policy",
+		}
 	}, "pricing.access fail pricing-denied rcp degraded; iam.launch fail launch-denied vpc-endpoint no-nodes"},
 	{"probe overrules the older simulator", func(f *fixture) {
 		probeAsRole(f)
@@ -108,7 +124,9 @@ var iamScenarios = []scenario{
 	{"role cannot be assumed", func(f *fixture) { f.ProbeAsRole = true }, "identity.principal unknown"},
 
 	{"another namespace", func(f *fixture) { f.Namespace = named("@-ns") }, "identity.trust fail trust-mismatch crash"},
-	{"release renames the service account", func(f *fixture) { f.Release = named("@-scaler") }, "identity.trust fail trust-mismatch crash"},
+	{"release renames the service account", func(f *fixture) {
+		f.Release = named("@-scaler")
+	}, "identity.trust fail trust-mismatch crash"},
 	{"no provider", func(f *fixture) { clear(f.Providers) }, "identity.trust fail oidc-provider-missing crash"},
 	{"provider lacks the audience", func(f *fixture) {
 		for issuer := range f.Providers {
@@ -119,7 +137,9 @@ var iamScenarios = []scenario{
 		f.Role, f.files["values"] = cluster+"-controller", "settings: {clusterName: @}"
 	}, "identity.trust warn role-annotation-missing"},
 	{"pod identity", func(f *fixture) { f.podIdentity(tagging) }, ""},
-	{"pod identity without TagSession", func(f *fixture) { f.podIdentity("sts:AssumeRole") }, "identity.trust fail trust-mismatch crash"},
+	{"pod identity without TagSession", func(f *fixture) {
+		f.podIdentity("sts:AssumeRole")
+	}, "identity.trust fail trust-mismatch crash"},
 	{"pod identity for another account", func(f *fixture) {
 		f.podIdentity(tagging)
 		f.Role, f.ServiceAccount = cluster+"-controller", named("@-sa")
@@ -151,7 +171,8 @@ var iamScenarios = []scenario{
 	{"grants by the resource's tags", func(f *fixture) {
 		revoke(f.controller(), "eks:DescribeCluster", "sqs:DeleteMessage")
 		f.World.Cluster.Tags = map[string]string{marker: marker}
-		byTag := sample.Allow("eks:DescribeCluster sqs:DeleteMessage", "*", policy.Conditions{"StringEquals": {"aws:ResourceTag/" + marker: {marker}}})
+		byTag := sample.Allow("eks:DescribeCluster sqs:DeleteMessage",
+			"*", policy.Conditions{"StringEquals": {"aws:ResourceTag/" + marker: {marker}}})
 		f.controller().Policies = append(f.controller().Policies, sample.Policy(named("@-tags"), byTag))
 	}, "queue.access unknown"},
 	{"session policy narrows the role", func(f *fixture) {
@@ -165,7 +186,9 @@ var iamScenarios = []scenario{
 		f.Associations[0].TargetRoleArn = aws.String(f.RoleARN(named("@-target")))
 	}, "identity.trust fail assume-role-denied resource crash"},
 
-	{"no spot role, and on-demand to fall back on", func(f *fixture) { delete(f.Roles, karpenter.SpotRoleName) }, "iam.spot-role warn spot-role-missing"},
+	{"no spot role, and on-demand to fall back on", func(f *fixture) {
+		delete(f.Roles, karpenter.SpotRoleName)
+	}, "iam.spot-role warn spot-role-missing"},
 	{"no spot role for a spot pool", func(f *fixture) {
 		delete(f.Roles, karpenter.SpotRoleName)
 		f.require("{key: karpenter.sh/capacity-type, operator: In, values: [spot]}")

@@ -14,36 +14,47 @@ import (
 var principalMissing = &code{"principal-missing", "The role or user does not exist in this account."}
 
 var principalCheck = &check{
-	id: "identity.principal", title: "Karpenter's role exists",
+	id:    "identity.principal",
+	title: "Karpenter's role exists",
 	explanation: "Reads the role or user that the controller runs as, and follows it through a Pod Identity target role or ASSUME_ROLE_ARN. " +
 		"With --probe-as-role the caller must also be able to assume it.",
-	reports: resolve.ErrNoPrincipal, codes: []*code{principalMissing}, run: checkPrincipal,
+	reports: resolve.ErrNoPrincipal,
+	codes:   []*code{principalMissing},
+	run:     checkPrincipal,
 }
 
 func checkPrincipal(ctx context.Context, c *scope) error {
 	id, err := c.Principal(ctx)
 	if err == nil {
 		var actor resolve.Actor
-		if actor, err = c.Actor(ctx); actor.ARN != "" {
+		actor, err = c.Actor(ctx)
+		if actor.ARN != "" {
 			id = actor.Identity
 		}
 	}
 	switch {
 	case errors.Is(err, resolve.ErrNoPrincipal):
 		f := finding{
-			code: principalMissing, cause: []string{id.Name}, resources: []string{id.ARN}, origin: c.Role.Origin, loss: karpenter.NoCredentials.At(c.Version),
-			message: text.F("%s does not exist.", id.ARN), evidence: live(text.F("IAM answered NoSuchEntity")),
-			fix: text.F("Create it, or correct its name. To check its policies first, pass them with --policy-file."),
+			code:      principalMissing,
+			cause:     []string{id.Name},
+			resources: []string{id.ARN},
+			origin:    c.Role.Origin,
+			loss:      karpenter.NoCredentials.At(c.Version),
+			message:   text.F("%s does not exist.", id.ARN),
+			evidence:  live(text.F("IAM answered NoSuchEntity")),
+			fix:       text.F("Create it, or correct its name. To check its policies first, pass them with --policy-file."),
 		}
 		names, _ := account.Optional(ctx, c.AWS.RoleNames)
 		if similar := text.Similar(id.Name, names); len(similar) > 0 {
 			f.message = text.F("%s There is a role %s.", f.message, similar[0])
-			f.fix, f.snippet = text.F("If that role is meant, name it in the service account and here."), text.F("--role %s", text.Shell(similar[0]))
+			f.fix = text.F("If that role is meant, name it in the service account and here.")
+			f.snippet = text.F("--role %s", text.Shell(similar[0]))
 		}
 		c.fail(ctx, f)
 		return nil
 	case c.IsCaller(id) && (err == nil || awserr.Is(err, awserr.Denied)):
-		c.pass(ctx, text.F("The tool runs with Karpenter's own credentials."), live(text.F("sts:GetCallerIdentity names %s", c.AWS.Env.Caller().String())))
+		c.pass(ctx, text.F("The tool runs with Karpenter's own credentials."),
+			live(text.F("sts:GetCallerIdentity names %s", c.AWS.Env.Caller().String())))
 		return nil
 	case err != nil:
 		return err

@@ -22,9 +22,10 @@ func poolCRD(versions, spec, status string) string {
 }
 
 const (
-	converting = "conversion: {strategy: Webhook, webhook: {clientConfig: {caBundle: Y2E=, service: {name: karpenter, namespace: kube-system, port: 8443}}}}"
-	service    = "{kind: Service, apiVersion: v1, metadata: {name: karpenter, namespace: kube-system}, spec: {ports: [{port: 8443}]}}"
-	endpoints  = `{kind: EndpointSlice, apiVersion: discovery.k8s.io/v1, metadata: {name: k, namespace: kube-system, labels: {kubernetes.io/service-name: karpenter}}, endpoints: [{}]}`
+	converting = "conversion: {strategy: Webhook, webhook: {clientConfig: {caBundle: Y2E=, service: {name: karpenter, " +
+		"namespace: kube-system, port: 8443}}}}"
+	service   = "{kind: Service, apiVersion: v1, metadata: {name: karpenter, namespace: kube-system}, spec: {ports: [{port: 8443}]}}"
+	endpoints = `{kind: EndpointSlice, apiVersion: discovery.k8s.io/v1, metadata: {name: k, namespace: kube-system, labels: {kubernetes.io/service-name: karpenter}}, endpoints: [{}]}`
 	// strictPoolCRD knows only spec.template and spec.weight, and has a default and a rule.
 	strictPoolCRD = `{kind: CustomResourceDefinition, apiVersion: apiextensions.k8s.io/v1, metadata: {name: nodepools.karpenter.sh}, spec: {group: karpenter.sh, names: {kind: NodePool},
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {replicas: {type: integer},
@@ -38,7 +39,8 @@ func indent(s string, by int) string {
 // flux turns the values into a HelmRelease of 1.0.6, and checks it offline.
 func flux(f *fixture, namespace, spec string) {
 	f.offline, f.KarpenterVersion = true, ""
-	f.files["values"] = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: karpenter, namespace: " + namespace + "}\nspec:\n" +
+	f.files["values"] = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: karpenter, namespace: " +
+		namespace + "}\nspec:\n" +
 		"  chart: {spec: {chart: karpenter, version: 1.0.6}}\n  " + spec + "\n  values:\n" + indent(f.files["values"], 4)
 }
 
@@ -69,22 +71,30 @@ var installScenarios = []scenario{
 	{"cluster may not be read", func(f *fixture) {
 		f.openShift()
 		f.connect()
-		f.files, f.Options.Cluster, f.Role, f.Only = map[string]string{"pool": f.files["pool"]}, cluster, cluster+"-controller", []string{"settings", "crd", "openshift.install", "nodepool.nodeclass"}
+		f.files = map[string]string{"pool": f.files["pool"]}
+		f.Options.Cluster = cluster
+		f.Role = cluster + "-controller"
+		f.Only = []string{"settings", "crd", "openshift.install", "nodepool.nodeclass"}
 		f.refuse = func(string) (int, string) { return http.StatusForbidden, "forbidden" }
 	}, unknowns("settings.values crd.versions crd.webhook openshift.install nodepool.nodeclass")},
 	{"settings from the running controller", func(f *fixture) {
 		delete(f.files, "values")
 		f.Role = cluster + "-controller"
-		f.connect(append(otherCRDs(), poolCRD("v1", "", ""), `{kind: Deployment, apiVersion: apps/v1, metadata: {name: karpenter, namespace: kube-system}, spec: {template: {spec: {serviceAccountName: karpenter,
+		f.connect(append(otherCRDs(), poolCRD("v1", "", ""),
+			`{kind: Deployment, apiVersion: apps/v1, metadata: {name: karpenter, namespace: kube-system}, spec: {template: {spec: {serviceAccountName: karpenter,
 			containers: [{image: "mirror.example.com/karpenter/controller:1.14.1", env: [{name: CLUSTER_NAME, value: @}, {name: INTERRUPTION_QUEUE, value: @-gone}]}]}}}}`)...)
 		f.Skip = []string{"manifest"}
 	}, "queue.resolves fail queue-missing degraded; queue.access blocked; queue.delivery blocked"},
 
 	{"retired settings.aws", func(f *fixture) {
-		f.edit("values", "settings:\n  clusterName: @\n  interruptionQueue: @", "settings:\n  aws:\n    clusterName: @\n    interruptionQueueName: @")
+		f.edit("values",
+			"settings:\n  clusterName: @\n  interruptionQueue: @",
+			"settings:\n  aws:\n    clusterName: @\n    interruptionQueueName: @")
 	}, "settings.values fail cluster-name-missing crash; settings.values fail key-retired degraded"},
 	{"0.32 still reads settings.aws", func(f *fixture) {
-		f.offline, f.KarpenterVersion, f.files = true, "0.32.9", map[string]string{"values": "settings: {aws: {clusterName: @}}"}
+		f.offline = true
+		f.KarpenterVersion = "0.32.9"
+		f.files = map[string]string{"values": "settings: {aws: {clusterName: @}}"}
 	}, ""},
 	{"retired keys without effect", func(f *fixture) {
 		f.setting("featureGates: {drift: true}")
@@ -96,20 +106,29 @@ var installScenarios = []scenario{
 		f.release("1.3.1", "1.32")
 		f.setting("disableDryRun: true")
 	}, "settings.values warn key-too-new"},
-	{"log level that does not exist", func(f *fixture) { f.value("logLevel: warn") }, "settings.values fail setting-invalid crash"},
-	{"1.8.0 renders an empty gate", func(f *fixture) { f.KarpenterVersion = "1.8.0" }, "settings.values fail setting-invalid crash"},
+	{"log level that does not exist", func(f *fixture) {
+		f.value("logLevel: warn")
+	}, "settings.values fail setting-invalid crash"},
+	{"1.8.0 renders an empty gate", func(f *fixture) {
+		f.KarpenterVersion = "1.8.0"
+	}, "settings.values fail setting-invalid crash"},
 	{"flag names another cluster", func(f *fixture) {
 		f.Options.Cluster = cluster
 		f.edit("values", "clusterName: @", "clusterName: @-staging")
 	}, "settings.values fail flag-contradicts-files no-nodes"},
 	{"retired repository", func(f *fixture) {
-		f.files["values"] = "kind: Application\napiVersion: argoproj.io/v1alpha1\nmetadata: {name: karpenter}\nspec:\n  source:\n    repoURL: https://charts.karpenter.sh\n" +
+		f.files["values"] = "kind: Application\napiVersion: argoproj.io/v1alpha1\nmetadata: {name: karpenter}\nspec:\n" +
+			"  source:\n    repoURL: https://charts.karpenter.sh\n" +
 			"    chart: karpenter\n    helm:\n      values: |\n" + indent(f.files["values"], 8)
 	}, "settings.values fail chart-source crash"},
 
 	{"misspelt field", func(f *fixture) { f.spec("blockDeviceMapping: []") }, "manifest.schema fail manifest-invalid no-nodes"},
-	{"unquoted number as a tag", func(f *fixture) { f.spec("tags: {@-cost: 42}") }, "manifest.schema fail manifest-invalid no-nodes"},
-	{"v1beta1 on 1.14", func(f *fixture) { f.edit("pool", "karpenter.sh/v1", "karpenter.sh/v1beta1") }, "manifest.schema fail api-not-served no-nodes"},
+	{"unquoted number as a tag", func(f *fixture) {
+		f.spec("tags: {@-cost: 42}")
+	}, "manifest.schema fail manifest-invalid no-nodes"},
+	{"v1beta1 on 1.14", func(f *fixture) {
+		f.edit("pool", "karpenter.sh/v1", "karpenter.sh/v1beta1")
+	}, "manifest.schema fail api-not-served no-nodes"},
 	{"role changed where that is refused", func(f *fixture) {
 		running(f, poolCRD("v1", "", ""), strings.Replace(f.files["class"], "role: @-node", "role: @-former", 1))
 	}, "manifest.schema fail manifest-invalid no-nodes"},
@@ -123,10 +142,14 @@ var installScenarios = []scenario{
 		f.files["crds"] = strictPoolCRD
 		f.files["pool"] += "  weight: 50\n"
 	}, "manifest.schema fail manifest-invalid no-nodes"},
-	{"CRD without a schema", func(f *fixture) { f.files["crds"] = strings.Replace(strictPoolCRD, "type: integer}", "type: [a]}", 1) }, "manifest.schema unknown"},
+	{"CRD without a schema", func(f *fixture) {
+		f.files["crds"] = strings.Replace(strictPoolCRD, "type: integer}", "type: [a]}", 1)
+	}, "manifest.schema unknown"},
 
 	{"bundled CRDs in kube-system", func(f *fixture) { flux(f, "kube-system", replace) }, ""},
-	{"bundled CRDs in another namespace", func(f *fixture) { flux(f, "@-ns", replace) }, "crd.webhook fail webhook-misdirected no-nodes"},
+	{"bundled CRDs in another namespace", func(f *fixture) {
+		flux(f, "@-ns", replace)
+	}, "crd.webhook fail webhook-misdirected no-nodes"},
 	{"bundled CRDs with the webhook off", func(f *fixture) {
 		f.value("webhook: {enabled: false}")
 		flux(f, "kube-system", replace)
@@ -141,7 +164,9 @@ var installScenarios = []scenario{
 	}, "crd.webhook fail webhook-misdirected no-nodes"},
 	{"nothing upgrades the CRDs", func(f *fixture) { flux(f, "kube-system", "interval: 1h") }, "crd.versions warn crds-stale"},
 	{"webhook works", func(f *fixture) { running(f, poolCRD("v1beta1 v1", converting, ""), service, endpoints) }, ""},
-	{"webhook has no endpoints", func(f *fixture) { running(f, poolCRD("v1beta1 v1", converting, ""), service) }, "crd.webhook fail webhook-broken no-nodes"},
+	{"webhook has no endpoints", func(f *fixture) {
+		running(f, poolCRD("v1beta1 v1", converting, ""), service)
+	}, "crd.webhook fail webhook-broken no-nodes"},
 	{"conversion fails for a reason out of sight", func(f *fixture) {
 		running(f, poolCRD("v1beta1 v1", converting, ""), service, endpoints)
 		f.refuse = func(resource string) (int, string) {
@@ -163,7 +188,9 @@ var installScenarios = []scenario{
 	}, "crd.versions fail stored-versions crash; crd.versions fail crds-not-owned crash"},
 	{"kubelet annotation", func(f *fixture) {
 		f.FromVersion = "1.0.6"
-		f.connect(poolCRD("v1", "", ""), strings.Replace(f.files["pool"], "metadata:", "metadata:\n  annotations: {compatibility.karpenter.sh/v1beta1-kubelet-conversion: '{}'}", 1))
+		f.connect(poolCRD("v1", "", ""),
+			strings.Replace(f.files["pool"], "metadata:",
+				"metadata:\n  annotations: {compatibility.karpenter.sh/v1beta1-kubelet-conversion: '{}'}", 1))
 	}, "crd.versions fail object-not-migrated degraded"},
 
 	{"Kubernetes too new", func(f *fixture) { f.release("1.3.1", "1.34") }, "cluster.version warn kubernetes-unsupported"},
@@ -172,20 +199,29 @@ var installScenarios = []scenario{
 	{"release newer than the tables", func(f *fixture) { f.KarpenterVersion = "v1.20.0" }, ""},
 	{"upgrade in one leap", func(f *fixture) {
 		f.FromVersion = "0.36.2"
-		f.Instances = []ec2.Instance{{InstanceId: aws.String(sample.ID("i", "old")), Tags: sample.Tags("karpenter.sh/nodepool", "a", "kubernetes.io/cluster/"+cluster, "owned")}}
+		f.Instances = []ec2.Instance{{
+			InstanceId: aws.String(sample.ID("i", "old")),
+			Tags:       sample.Tags("karpenter.sh/nodepool", "a", "kubernetes.io/cluster/"+cluster, "owned"),
+		}}
 	}, "cluster.version fail upgrade-skips-release crash; cluster.version fail instances-untagged degraded"},
 
 	{"no node suits the pod", func(f *fixture) {
 		f.value("nodeSelector: {@-pool: @-system}")
 		f.connect()
 	}, "controller.placement fail no-node-for-controller crash"},
-	{"one node for two replicas", func(f *fixture) { *f.Nodegroups[0].ScalingConfig.DesiredSize = 1 }, "controller.placement warn replica-pending"},
+	{"one node for two replicas", func(f *fixture) {
+		*f.Nodegroups[0].ScalingConfig.DesiredSize = 1
+	}, "controller.placement warn replica-pending"},
 	{"Fargate for Karpenter and none for DNS", func(f *fixture) {
-		f.Nodegroups, f.Namespace, f.Only = nil, "karpenter", []string{"controller"}
+		f.Nodegroups = nil
+		f.Namespace = "karpenter"
+		f.Only = []string{"controller"}
 		fargate(f, "karpenter")
 	}, "controller.placement warn no-cluster-dns"},
 	{"and the VPC's resolver", func(f *fixture) {
-		f.Nodegroups, f.Namespace, f.Only = nil, "karpenter", []string{"controller"}
+		f.Nodegroups = nil
+		f.Namespace = "karpenter"
+		f.Only = []string{"controller"}
 		fargate(f, "karpenter")
 		f.value("dnsPolicy: Default")
 	}, ""},

@@ -21,9 +21,13 @@ var (
 )
 
 var joinCheck = &check{
-	id: "node.join", title: "The cluster admits the node role",
-	explanation: "On EKS a node joins through an access entry of type EC2_LINUX or EC2_WINDOWS, or through the aws-auth ConfigMap, which only --kube can read.",
-	needs:       []*check{endpointCheck, nodeRoleCheck}, codes: []*code{entryMissing, entryWrong, mappingMissing}, run: perClass(checkJoin),
+	id:    "node.join",
+	title: "The cluster admits the node role",
+	explanation: "On EKS a node joins through an access entry of type EC2_LINUX or EC2_WINDOWS, " +
+		"or through the aws-auth ConfigMap, which only --kube can read.",
+	needs: []*check{endpointCheck, nodeRoleCheck},
+	codes: []*code{entryMissing, entryWrong, mappingMissing},
+	run:   perClass(checkJoin),
 }
 
 func checkJoin(ctx context.Context, c *scope, class *install.Class) error {
@@ -58,18 +62,28 @@ func (c *scope) judgeEntry(ctx context.Context, class *install.Class, role resol
 	names := text.F("--cluster-name %s \\\n  --principal-arn %s", text.Shell(c.Cluster.Text), text.Shell(role.ARN))
 	create := text.F("aws eks create-access-entry --type %s %s", kind, names)
 	f := finding{
-		code: entryWrong, cause: []string{role.ARN, string(kind)}, resources: []string{role.ARN}, origin: roleOrigin(class), loss: karpenter.NeverJoins,
-		evidence: live(text.F("eks:DescribeAccessEntry")), fix: text.F("An entry cannot be changed, so replace it. Whatever else uses the role loses its access."),
-		snippet: text.F("aws eks delete-access-entry %s\n%s", names, create),
+		code:      entryWrong,
+		cause:     []string{role.ARN, string(kind)},
+		resources: []string{role.ARN},
+		origin:    roleOrigin(class),
+		loss:      karpenter.NeverJoins,
+		evidence:  live(text.F("eks:DescribeAccessEntry")),
+		fix:       text.F("An entry cannot be changed, so replace it. Whatever else uses the role loses its access."),
+		snippet:   text.F("aws eks delete-access-entry %s\n%s", names, create),
 	}
 	switch {
 	case entry.Type == "":
-		f.code, f.message, f.fix, f.snippet = entryMissing, text.F("The cluster has no access entry for the node role %s.", role.Name), text.F("Create one."), create
+		f.code = entryMissing
+		f.message = text.F("The cluster has no access entry for the node role %s.", role.Name)
+		f.fix = text.F("Create one.")
+		f.snippet = create
 	case entry.Type != string(kind) && entry.Type != "EC2_WINDOWS":
 		if entry.Type == "EC2_LINUX" {
-			f.fix, f.snippet = text.F("Give the Windows nodes a role of their own, with an access entry of that type."), text.Text{}
+			f.fix = text.F("Give the Windows nodes a role of their own, with an access entry of that type.")
+			f.snippet = text.Text{}
 		}
-		f.message = text.F("The access entry of %s has the type %s, and these nodes need %s.", role.Name, text.Public(text.Printable(entry.Type)), kind)
+		f.message = text.F("The access entry of %s has the type %s, and these nodes need %s.",
+			role.Name, text.Public(text.Printable(entry.Type)), kind)
 	case !entry.Created.IsZero() && entry.Created.Before(role.Created):
 		f.message = text.F("The role %s was created again after its access entry, which still points at the old one.", role.Name)
 	default:
@@ -96,12 +110,19 @@ func checkAWSAuth(ctx context.Context, c *scope, class *install.Class, role reso
 		return slices.IndexFunc(mappings, func(m kube.Mapping) bool { return strings.EqualFold(m.Role, arn) })
 	}
 	f := finding{
-		code: mappingMissing, cause: []string{role.ARN}, resources: []string{role.ARN}, origin: roleOrigin(class), loss: karpenter.NeverJoins,
-		message: text.F("Neither an access entry nor aws-auth admits the node role %s.", role.Name), evidence: inCluster(text.F("mapRoles of kube-system/aws-auth")),
-		fix:     text.F("Put this in mapRoles of the aws-auth ConfigMap."),
-		snippet: text.F("- rolearn: %s\n  username: %s\n  groups: [%s]", text.Quote(bare), text.Public(username), text.Public(strings.Join(groups, ", "))),
+		code:      mappingMissing,
+		cause:     []string{role.ARN},
+		resources: []string{role.ARN},
+		origin:    roleOrigin(class),
+		loss:      karpenter.NeverJoins,
+		message:   text.F("Neither an access entry nor aws-auth admits the node role %s.", role.Name),
+		evidence:  inCluster(text.F("mapRoles of kube-system/aws-auth")),
+		fix:       text.F("Put this in mapRoles of the aws-auth ConfigMap."),
+		snippet: text.F("- rolearn: %s\n  username: %s\n  groups: [%s]",
+			text.Quote(bare), text.Public(username), text.Public(strings.Join(groups, ", "))),
 	}
-	if i := find(bare); i >= 0 && slices.Contains(mappings[i].Groups, groups[len(groups)-1]) && strings.HasPrefix(mappings[i].Username, "system:node:{{") {
+	if i := find(bare); i >= 0 && slices.Contains(mappings[i].Groups, groups[len(groups)-1]) &&
+		strings.HasPrefix(mappings[i].Username, "system:node:{{") {
 		c.pass(ctx, text.F("aws-auth admits %s.", role.Name), f.evidence)
 		return nil
 	} else if i >= 0 {

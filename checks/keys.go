@@ -18,7 +18,9 @@ func (c *scope) checkKeys(ctx context.Context, known map[string]karpenter.Span, 
 		here := append(slices.Clip(path), name)
 		key, n := strings.Join(here, "."), c.Chart.Values.Get(here...)
 		span, listed := known[key]
-		isParent := slices.ContainsFunc(slices.Collect(maps.Keys(known)), func(k string) bool { return strings.HasPrefix(k, key+".") })
+		isParent := slices.ContainsFunc(slices.Collect(maps.Keys(known)), func(k string) bool {
+			return strings.HasPrefix(k, key+".")
+		})
 		switch {
 		case listed && span.Has(c.Version) && !strings.Contains(name, "."), isBlank(n) && karpenter.Harmless[key] == "":
 		case isParent && !listed && n.Kind() == yamldoc.Object:
@@ -37,8 +39,12 @@ func isBlank(n yamldoc.Node) bool {
 func (c *scope) judgeKey(ctx context.Context, known map[string]karpenter.Span, key string, n yamldoc.Node) {
 	origin := install.OriginOf(n)
 	f := finding{
-		code: keyRetired, cause: []string{key}, origin: origin, evidence: stated(origin, text.F("compared with the chart of %s", c.Version)),
-		loss: karpenter.Loss{Impact: karpenter.Degraded, Effect: "The chart ignores it without a word"}, fix: text.F("Remove it."),
+		code:     keyRetired,
+		cause:    []string{key},
+		origin:   origin,
+		evidence: stated(origin, text.F("compared with the chart of %s", c.Version)),
+		loss:     karpenter.Loss{Impact: karpenter.Degraded, Effect: "The chart ignores it without a word"},
+		fix:      text.F("Remove it."),
 	}
 	span, listed := known[key]
 	first, last := span.Bounds()
@@ -51,13 +57,17 @@ func (c *scope) judgeKey(ctx context.Context, known map[string]karpenter.Span, k
 		if successor == "settings.clusterName" || !isBlank(c.Chart.Values.At(successor)) || isOldDefault(key, n) {
 			return
 		}
-		f.message, f.fix = text.F("The chart of %s does not read %s.", c.Version, text.Public(key)), text.F("Move its value to %s.", text.Public(successor))
+		f.message = text.F("The chart of %s does not read %s.", c.Version, text.Public(key))
+		f.fix = text.F("Move its value to %s.", text.Public(successor))
 		c.failIf(ctx, successor == queueKey || successor == "settings.clusterEndpoint", f)
 		return
 	case listed && first.Compare(c.Version) > 0:
-		f.code, f.message, f.fix = keyTooNew, text.F("The chart reads %s only from %s.", text.Public(key), first), text.F("Remove it, or install a later release.")
+		f.code = keyTooNew
+		f.message = text.F("The chart reads %s only from %s.", text.Public(key), first)
+		f.fix = text.F("Remove it, or install a later release.")
 	case listed && !span.Has(c.Version):
-		if f.message = text.F("The chart read %s only up to %s.", text.Public(key), last); karpenter.Moved[key] != "" {
+		f.message = text.F("The chart read %s only up to %s.", text.Public(key), last)
+		if karpenter.Moved[key] != "" {
 			f.fix = text.F("Remove it, and %s.", text.Public(karpenter.Moved[key]))
 		}
 	default:

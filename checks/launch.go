@@ -20,10 +20,14 @@ var (
 )
 
 var launchCheck = &check{
-	id: "iam.launch", title: "Karpenter may launch and remove nodes",
-	explanation: "Simulates launch templates, fleets, instances, tagging and termination on the resolved subnets, groups and images, with the tags and " +
+	id:    "iam.launch",
+	title: "Karpenter may launch and remove nodes",
+	explanation: "Simulates launch templates, fleets, instances, tagging and termination on the resolved subnets, " +
+		"groups and images, with the tags and " +
 		"settings of each class. Karpenter's own dry run is judged apart, and so is the running release in an upgrade.",
-	needs: []*check{principalCheck, poolClassCheck}, codes: []*code{launchDenied, typesDenied}, run: checkLaunch,
+	needs: []*check{principalCheck, poolClassCheck},
+	codes: []*code{launchDenied, typesDenied},
+	run:   checkLaunch,
 }
 
 const (
@@ -109,7 +113,9 @@ func checkLaunch(ctx context.Context, c *scope) error {
 	// A denial that turns on a stand-in for what could not be read would be a guess.
 	guessed := c.faulty()
 	controllers := c.Controllers(ctx)
-	perLaunch, err := fact.Map(launches, func(l launch) ([]permit.Answer, error) { return j.Ask(ctx, launchCalls(controllers, l.Launch)), nil })
+	perLaunch, err := fact.Map(launches, func(l launch) ([]permit.Answer, error) {
+		return j.Ask(ctx, launchCalls(controllers, l.Launch)), nil
+	})
 	var answers []permit.Answer
 	for i, l := range launches {
 		if i < maxRehearsals {
@@ -139,18 +145,21 @@ func instanceType(a permit.Answer) string {
 	return strings.Join(a.Context[karpenter.KeyInstanceType], "")
 }
 
-// sortOutTypes reports a policy that denies only some of a pool's instance types, and returns the answers that this leaves unexplained.
+// sortOutTypes reports a policy that denies only some of a pool's instance types, and returns the answers that
+// this leaves unexplained.
 func (c *scope) sortOutTypes(ctx context.Context, j *permit.Judge, l launch, answers []permit.Answer) []permit.Answer {
 	// The calls on an instance differ only in its type, and in its market after the first.
 	var typed []permit.Answer
 	for _, a := range answers {
-		if instanceType(a) != "" && !a.Validation && a.By == c.Version && (len(typed) == 0 || slices.Equal(a.Context[karpenter.KeyMarket], typed[0].Context[karpenter.KeyMarket])) {
+		if instanceType(a) != "" && !a.Validation && a.By == c.Version &&
+			(len(typed) == 0 || slices.Equal(a.Context[karpenter.KeyMarket], typed[0].Context[karpenter.KeyMarket])) {
 			typed = append(typed, a)
 		}
 	}
 	i := slices.IndexFunc(typed, func(a permit.Answer) bool {
 		return slices.ContainsFunc(a.Denials, func(d permit.Denial) bool { return d.Key() == karpenter.KeyInstanceType }) ||
-			len(a.Denials) > 0 && slices.ContainsFunc(typed, func(b permit.Answer) bool { return b.Action == a.Action && b.Allowed() })
+			len(a.Denials) > 0 &&
+				slices.ContainsFunc(typed, func(b permit.Answer) bool { return b.Action == a.Action && b.Allowed() })
 	})
 	if i < 0 && len(typed) > 0 && typed[0].Allowed() && c.testsTypes(ctx, j) {
 		i = 0
@@ -181,9 +190,10 @@ func (c *scope) testsTypes(ctx context.Context, j *permit.Judge) bool {
 	fact.Start(ctx, c.AWS.SCPs)
 	policies, _ := j.Documents(ctx)
 	scps, _ := account.Optional(ctx, c.AWS.SCPs)
-	return slices.ContainsFunc(slices.Concat(policies.Identity, policies.Boundary, slices.Concat(scps...)), func(d policy.Document) bool {
-		return strings.Contains(d.String(), karpenter.KeyInstanceType)
-	})
+	return slices.ContainsFunc(slices.Concat(policies.Identity, policies.Boundary, slices.Concat(scps...)),
+		func(d policy.Document) bool {
+			return strings.Contains(d.String(), karpenter.KeyInstanceType)
+		})
 }
 
 // sweep returns the sampled types, then the rest of a small pool, or else one type of each size and of each family.
@@ -219,11 +229,20 @@ func (c *scope) deniedTypes(j *permit.Judge, l launch, fault permit.Fault, swept
 		}
 	}
 	f := c.denial(typesDenied, j, fault)
-	f.cause, f.resources, f.only, f.origin = []string{string(fault.Layer), l.pool.Name}, nil, nil, requirementsOrigin(l.pool)
+	f.cause = []string{string(fault.Layer), l.pool.Name}
+	f.resources = nil
+	f.only = nil
+	f.origin = requirementsOrigin(l.pool)
 	f.message = text.F("%s denies %s for %s, which %s allows. Of its %d types %d were tried, and %d denied.",
-		permit.LayerName(fault.Layer), text.Publics(f.actions), text.Publics(distinct(denied)), poolText(l.pool), offered, len(swept), len(denied)).Capital()
-	f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "A launch fails when it picks such a type, and so may the controller's own dry run", Shows: "UnauthorizedOperation"}
+		permit.LayerName(fault.Layer), text.Publics(f.actions), text.Publics(distinct(denied)), poolText(l.pool), offered,
+		len(swept), len(denied)).Capital()
+	f.loss = karpenter.Loss{
+		Impact: karpenter.NoNodes,
+		Effect: "A launch fails when it picks such a type, and so may the controller's own dry run",
+		Shows:  "UnauthorizedOperation",
+	}
 	f.fix = text.F("Narrow the pool to the types that are allowed, such as these, or have the policy changed.")
-	f.snippet = text.F("- key: %s\n  operator: In\n  values: [%s]", text.Public(karpenter.LabelInstanceType), text.Public(text.Printable(strings.Join(distinct(allowed), ", "))))
+	f.snippet = text.F("- key: %s\n  operator: In\n  values: [%s]",
+		text.Public(karpenter.LabelInstanceType), text.Public(text.Printable(strings.Join(distinct(allowed), ", "))))
 	return f
 }

@@ -18,10 +18,14 @@ var (
 )
 
 var schemaCheck = &check{
-	id: "manifest.schema", title: "The API server will accept the manifests",
-	explanation: "With the release's CRDs among the files or in the cluster, this runs the API server's own schema, defaulting and CEL libraries. " +
+	id:    "manifest.schema",
+	title: "The API server will accept the manifests",
+	explanation: "With the release's CRDs among the files or in the cluster, this runs the API server's own schema, " +
+		"defaulting and CEL libraries. " +
 		"Without them it makes a lighter check of fields, types and the rules most often broken, and says so.",
-	offline: true, codes: []*code{apiUnserved, manifestInvalid}, run: checkManifests,
+	offline: true,
+	codes:   []*code{apiUnserved, manifestInvalid},
+	run:     checkManifests,
 }
 
 var rejected = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The API server rejects the object, so Karpenter never sees it"}
@@ -45,7 +49,8 @@ func (r *run) crdFor(ctx context.Context, kind string) *install.CRD {
 	}
 	installed, _ := r.Kube.CRDs(ctx)
 	for _, crd := range installed {
-		if missing, extra := schema.Compare(crd, r.Version); crd.Kind == kind && len(missing)+len(extra) == 0 && sameVersions(crd.Served, karpenter.APIVersions.At(r.Version)) {
+		if missing, extra := schema.Compare(crd, r.Version); crd.Kind == kind && len(missing)+len(extra) == 0 &&
+			sameVersions(crd.Served, karpenter.APIVersions.At(r.Version)) {
 			return crd
 		}
 	}
@@ -59,13 +64,17 @@ func checkManifest(ctx context.Context, c *scope, o install.Object) error {
 	if !c.checkAPI(ctx, o, crd) {
 		return nil
 	}
-	problems, how := []schema.Problem(nil), text.F("the lighter check; pass the release's CRDs with -f for the API server's own")
+	problems := []schema.Problem(nil)
+	how := text.F("the lighter check; pass the release's CRDs with -f for the API server's own")
 	if crd != nil {
-		server, err := fact.Get(ctx, c.Cache, o.Kind+o.Version, func(context.Context) (*schema.Server, error) { return schema.NewServer(crd, o.Version) })
+		server, err := fact.Get(ctx, c.Cache, o.Kind+o.Version, func(context.Context) (*schema.Server, error) {
+			return schema.NewServer(crd, o.Version)
+		})
 		if err == nil {
 			problems, err = server.Judge(ctx, o, c.Version)
 		}
-		if how = text.F("the CRD's schema and rules, as the API server runs them"); err != nil {
+		how = text.F("the CRD's schema and rules, as the API server runs them")
+		if err != nil {
 			return err
 		}
 	} else if karpenter.Fields(o.Kind) == nil {
@@ -77,8 +86,14 @@ func checkManifest(ctx context.Context, c *scope, o install.Object) error {
 		origin := install.OriginOf(p.At)
 		// A release newer than our tables may well have the field.
 		c.failIf(ctx, crd != nil || !p.Unknown || c.Named.Compare(karpenter.Newest) <= 0, finding{
-			code: manifestInvalid, cause: []string{o.File, o.Kind, o.Name, p.Field.String()}, resources: []string{o.Name}, origin: origin, loss: rejected,
-			message: text.F("In %s, %s.", c.subject, text.Join(" ", p.Field, p.Says)), evidence: stated(origin, how), fix: p.Remedy(),
+			code:      manifestInvalid,
+			cause:     []string{o.File, o.Kind, o.Name, p.Field.String()},
+			resources: []string{o.Name},
+			origin:    origin,
+			loss:      rejected,
+			message:   text.F("In %s, %s.", c.subject, text.Join(" ", p.Field, p.Says)),
+			evidence:  stated(origin, how),
+			fix:       p.Remedy(),
 		})
 	}
 	c.pass(ctx, text.F("%s is valid.", c.subject), stated(install.Origin{}, how))
@@ -89,19 +104,27 @@ var alphaKinds = map[string]text.Public{"Provisioner": "NodePool", "AWSNodeTempl
 
 // checkAPI reports whether the object's kind and version are served.
 func (c *scope) checkAPI(ctx context.Context, o install.Object, crd *install.CRD) bool {
-	served, group := karpenter.APIVersions.At(c.Version), map[string]string{install.KindClass: "karpenter.k8s.aws", install.KindPool: "karpenter.sh"}[o.Kind]
+	served := karpenter.APIVersions.At(c.Version)
+	group := map[string]string{install.KindClass: "karpenter.k8s.aws", install.KindPool: "karpenter.sh"}[o.Kind]
 	if crd != nil {
 		served, group = crd.Served, crd.Group
 	}
 	f := finding{
-		code: apiUnserved, cause: []string{o.File, o.Kind, o.Name}, resources: []string{o.Name}, origin: o.Origin("apiVersion"),
-		loss: karpenter.Loss{Impact: karpenter.NoNodes, Effect: `kubectl fails with "no matches for kind"`}, evidence: stated(install.Origin{}, text.F("the release serves %s", text.Publics(served))),
+		code:      apiUnserved,
+		cause:     []string{o.File, o.Kind, o.Name},
+		resources: []string{o.Name},
+		origin:    o.Origin("apiVersion"),
+		loss:      karpenter.Loss{Impact: karpenter.NoNodes, Effect: `kubectl fails with "no matches for kind"`},
+		evidence:  stated(install.Origin{}, text.F("the release serves %s", text.Publics(served))),
 	}
 	switch successor := alphaKinds[o.Kind]; {
 	case successor != "" && !karpenter.ReadsOldSettings.Has(c.Version):
-		f.message, f.fix = text.F("%s is of an alpha kind, which ended with 0.32.", c.subject), text.F("Rewrite it as a %s; Karpenter's v1beta1 migration guide has a converter.", successor)
+		f.message = text.F("%s is of an alpha kind, which ended with 0.32.", c.subject)
+		f.fix = text.F("Rewrite it as a %s; Karpenter's v1beta1 migration guide has a converter.", successor)
 	case crd == nil && group == "" && successor == "" && !slices.Contains([]string{"NodeClaim", "NodeOverlay"}, o.Kind):
-		f.origin, f.message, f.fix = o.Origin("kind"), text.F("Karpenter has no kind %s.", o.Kind), text.F("Correct the kind.")
+		f.origin = o.Origin("kind")
+		f.message = text.F("Karpenter has no kind %s.", o.Kind)
+		f.fix = text.F("Correct the kind.")
 		if near, found := text.Nearest(o.Kind, []string{install.KindClass, install.KindPool, "NodeClaim", "NodeOverlay"}); found {
 			f.snippet = text.F("kind: %s", text.Public(near))
 		}
@@ -110,10 +133,12 @@ func (c *scope) checkAPI(ctx context.Context, o install.Object, crd *install.CRD
 	default:
 		f.message, f.fix = text.F("%s has no apiVersion of Karpenter's.", c.subject), text.F("Write this.")
 		if o.Group == group && (o.Version == "v1" || o.Version == "v1beta1") {
-			f.message = text.F("%s has the API version %s, which the CRDs of Karpenter %s do not serve.", c.subject, text.Public(o.Version), c.Release(ctx))
+			f.message = text.F("%s has the API version %s, which the CRDs of Karpenter %s do not serve.",
+				c.subject, text.Public(o.Version), c.Release(ctx))
 			f.fix = text.F("Convert it. Between v1beta1 and v1 fields moved too, as Karpenter's v1 migration guide lists.")
 		}
-		f.snippet = text.F("apiVersion: %s/%s", text.Public(text.Printable(group)), text.Public(text.Printable(cmp.Or(served...))))
+		f.snippet = text.F("apiVersion: %s/%s",
+			text.Public(text.Printable(group)), text.Public(text.Printable(cmp.Or(served...))))
 	}
 	c.fail(ctx, f)
 	return false

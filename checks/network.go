@@ -13,20 +13,34 @@ import (
 var (
 	noAddresses      = &code{"subnets-full", "None of the subnets that a pool can use has a free address."}
 	noWayOut         = &code{"no-way-out", "A subnet's route leads nowhere, and VPC endpoints do not make up for it."}
-	endpointsMissing = &code{"controller-endpoints-missing", "The node groups' subnets have no way out, and lack a VPC endpoint that the controller needs."}
-	apiBlocked       = &code{"api-server-unreachable", "Security groups or the cluster's endpoint access keep nodes from the API server."}
-	dnsBlocked       = &code{"cluster-dns-unreachable", "The existing nodes' security groups do not admit the new nodes on port 53."}
-	endpointClosed   = &code{"endpoint-unusable", "A VPC endpoint that nodes need does not admit them, or has no private DNS."}
-	manyClusterTags  = &code{"groups-share-cluster-tag", "More than one selected security group has the cluster's tag."}
-	unlikeWorkers    = &code{"groups-unlike-workers", "The class lacks a security group of OpenShift's own workers."}
+	endpointsMissing = &code{
+		"controller-endpoints-missing",
+		"The node groups' subnets have no way out, and lack a VPC endpoint that the controller needs.",
+	}
+	apiBlocked = &code{
+		"api-server-unreachable", "Security groups or the cluster's endpoint access keep nodes from the API server.",
+	}
+	dnsBlocked = &code{
+		"cluster-dns-unreachable", "The existing nodes' security groups do not admit the new nodes on port 53.",
+	}
+	endpointClosed  = &code{"endpoint-unusable", "A VPC endpoint that nodes need does not admit them, or has no private DNS."}
+	manyClusterTags = &code{"groups-share-cluster-tag", "More than one selected security group has the cluster's tag."}
+	unlikeWorkers   = &code{"groups-unlike-workers", "The class lacks a security group of OpenShift's own workers."}
 )
 
 var networkCheck = &check{
-	id: "node.network", title: "Nodes can reach the API server and AWS",
-	explanation: "Follows each subnet's route table to a NAT or internet gateway, or else looks for the VPC endpoints that this install needs, " +
-		"and reads the public endpoint's allowed ranges and the security groups of the control plane, the endpoints and the nodes that run DNS. " +
+	id:    "node.network",
+	title: "Nodes can reach the API server and AWS",
+	explanation: "Follows each subnet's route table to a NAT or internet gateway, " +
+		"or else looks for the VPC endpoints that this install needs, " +
+		"and reads the public endpoint's allowed ranges and the security groups of the control plane, " +
+		"the endpoints and the nodes that run DNS. " +
 		"A path that leaves the account's sight, such as a transit gateway or a proxy, is no fault. Network ACLs are not read.",
-	needs: []*check{vpcCheck, endpointCheck}, codes: []*code{noAddresses, noWayOut, endpointsMissing, apiBlocked, dnsBlocked, endpointClosed, manyClusterTags, unlikeWorkers}, run: checkNetwork,
+	needs: []*check{vpcCheck, endpointCheck},
+	codes: []*code{
+		noAddresses, noWayOut, endpointsMissing, apiBlocked, dnsBlocked, endpointClosed, manyClusterTags, unlikeWorkers,
+	},
+	run: checkNetwork,
 }
 
 // site is where a class's nodes are placed.
@@ -64,10 +78,14 @@ func checkSite(ctx context.Context, c *scope, class *install.Class) (err error) 
 		}
 	}
 	if len(zones) > 0 {
-		s.subnets = slices.DeleteFunc(s.subnets, func(subnet karpenter.Subnet) bool { return !slices.Contains(zones, subnet.Zone) })
+		s.subnets = slices.DeleteFunc(s.subnets, func(subnet karpenter.Subnet) bool {
+			return !slices.Contains(zones, subnet.Zone)
+		})
 	}
-	c.apart(ctx, s.checkAddresses, s.checkRoutes, s.checkPublicAccess, s.checkAPIGroups, s.checkDNSGroups, s.checkEndpointGroups, s.checkGroupSet)
-	c.pass(ctx, text.F("No route or security group that can be seen stops the nodes of %s.", c.subject), live(text.F("read for %s", karpenter.IDs(s.subnets))))
+	c.apart(ctx, s.checkAddresses, s.checkRoutes, s.checkPublicAccess, s.checkAPIGroups, s.checkDNSGroups, s.checkEndpointGroups,
+		s.checkGroupSet)
+	c.pass(ctx, text.F("No route or security group that can be seen stops the nodes of %s.", c.subject),
+		live(text.F("read for %s", karpenter.IDs(s.subnets))))
 	return nil
 }
 
@@ -78,13 +96,24 @@ func (s site) origin(kind karpenter.Kind) install.Origin {
 // checkAddresses objects only where a pool has no other subnet to turn to.
 func (s site) checkAddresses(ctx context.Context, c *scope) error {
 	for _, pool := range append([]*install.Pool{{}}, s.pools...) {
-		usable := slices.DeleteFunc(slices.Clone(s.subnets), func(subnet karpenter.Subnet) bool { return !pool.AllowsSubnet(subnet) })
-		if full := karpenter.IDs(usable); len(full) > 0 && !slices.ContainsFunc(usable, func(subnet karpenter.Subnet) bool { return subnet.FreeIPs > 0 || subnet.IPv6Only }) {
+		usable := slices.DeleteFunc(slices.Clone(s.subnets), func(subnet karpenter.Subnet) bool {
+			return !pool.AllowsSubnet(subnet)
+		})
+		if full := karpenter.IDs(usable); len(full) > 0 &&
+			!slices.ContainsFunc(usable, func(subnet karpenter.Subnet) bool { return subnet.FreeIPs > 0 || subnet.IPv6Only }) {
 			c.fail(ctx, finding{
-				code: noAddresses, cause: distinct(full), resources: full, origin: s.origin(karpenter.SubnetKind),
-				message:  text.F("No address is free in %s, and a pool of %s has no other subnet.", full, c.subject),
-				loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Launches there fail", Shows: "InsufficientFreeAddressesInSubnet"},
-				evidence: live(text.F("ec2:DescribeSubnets")), fix: text.F("Free some addresses, or select more subnets."),
+				code:      noAddresses,
+				cause:     distinct(full),
+				resources: full,
+				origin:    s.origin(karpenter.SubnetKind),
+				message:   text.F("No address is free in %s, and a pool of %s has no other subnet.", full, c.subject),
+				loss: karpenter.Loss{
+					Impact: karpenter.NoNodes,
+					Effect: "Launches there fail",
+					Shows:  "InsufficientFreeAddressesInSubnet",
+				},
+				evidence: live(text.F("ec2:DescribeSubnets")),
+				fix:      text.F("Free some addresses, or select more subnets."),
 			})
 			break
 		}

@@ -21,16 +21,25 @@ var (
 )
 
 var poolClassCheck = &check{
-	id: "nodepool.nodeclass", title: "Each pool's node class exists",
+	id:          "nodepool.nodeclass",
+	title:       "Each pool's node class exists",
 	explanation: "Looks for the class of each pool among the files and, with --kube, in the cluster. Pools of EKS Auto Mode are passed over.",
-	reports:     resolve.ErrNoClass, offline: true, codes: []*code{classMissing, classForeign}, run: checkPoolClasses,
+	reports:     resolve.ErrNoClass,
+	offline:     true,
+	codes:       []*code{classMissing, classForeign},
+	run:         checkPoolClasses,
 }
 
 var typesCheck = &check{
-	id: "nodepool.instance-types", title: "Each pool can launch some instance type",
+	id:    "nodepool.instance-types",
+	title: "Each pool can launch some instance type",
 	explanation: "Intersects the pool's requirements with the region's offerings, the subnets' zones and the images, as Karpenter does. " +
-		"If nothing is left it names the smallest set of requirements at fault. Labels that EC2's API does not give, such as network bandwidth, never rule a type out.",
-	needs: []*check{poolClassCheck, subnetsCheck, imagesCheck}, reports: resolve.ErrNoTypes, codes: []*code{noTypes, tooFewValues}, run: checkTypes,
+		"If nothing is left it names the smallest set of requirements at fault. " +
+		"Labels that EC2's API does not give, such as network bandwidth, never rule a type out.",
+	needs:   []*check{poolClassCheck, subnetsCheck, imagesCheck},
+	reports: resolve.ErrNoTypes,
+	codes:   []*code{noTypes, tooFewValues},
+	run:     checkTypes,
 }
 
 func requirementsOrigin(pool *install.Pool, more ...string) install.Origin {
@@ -47,25 +56,36 @@ func checkPoolClasses(ctx context.Context, c *scope) error {
 	}
 	each(ctx, c, c.Pools, poolText, func(ctx context.Context, c *scope, pool *install.Pool) error {
 		f := finding{
-			cause: []string{pool.ClassGroup, pool.ClassKind, pool.Class}, origin: pool.Object.Origin("spec", "template", "spec", "nodeClassRef"), resources: []string{pool.Name},
-			loss: karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The pool never becomes ready, and launches nothing", Shows: "Failed resolving NodeClass"},
+			cause:     []string{pool.ClassGroup, pool.ClassKind, pool.Class},
+			origin:    pool.Object.Origin("spec", "template", "spec", "nodeClassRef"),
+			resources: []string{pool.Name},
+			loss: karpenter.Loss{
+				Impact: karpenter.NoNodes,
+				Effect: "The pool never becomes ready, and launches nothing",
+				Shows:  "Failed resolving NodeClass",
+			},
 		}
-		switch f.evidence = stated(f.origin, text.F("the node classes are: %s", names)); {
+		f.evidence = stated(f.origin, text.F("the node classes are: %s", names))
+		switch {
 		case pool.ClassGroup == "eks.amazonaws.com":
 			return nil
 		case !pool.UsesEC2NodeClass():
-			f.code, f.message = classForeign, text.F("%s refers to the kind %s of the group %s.", c.subject, pool.ClassKind, pool.ClassGroup).Capital()
-			f.fix, f.snippet = text.F("Write these in its nodeClassRef."), text.F("group: karpenter.k8s.aws\nkind: EC2NodeClass")
+			f.code = classForeign
+			f.message = text.F("%s refers to the kind %s of the group %s.", c.subject, pool.ClassKind, pool.ClassGroup).Capital()
+			f.fix = text.F("Write these in its nodeClassRef.")
+			f.snippet = text.F("group: karpenter.k8s.aws\nkind: EC2NodeClass")
 		case slices.Contains(names, pool.Class):
 			c.pass(ctx, text.F("The class of %s exists.", c.subject), f.evidence)
 			return nil
 		case c.ClassesUnread != nil:
 			return c.ClassesUnread
 		default:
-			f.code, f.message = classMissing, text.F("%s names the node class %s, which does not exist.", c.subject, pool.Class).Capital()
+			f.code = classMissing
+			f.message = text.F("%s names the node class %s, which does not exist.", c.subject, pool.Class).Capital()
 			f.fix = text.F("Create the class, or correct the name. If it is already in the cluster, add --kube.")
 			if similar := text.Similar(pool.Class, names); len(similar) > 0 {
-				f.fix, f.snippet = text.F("Correct the name in its nodeClassRef."), text.F("name: %s", text.Quote(similar[0]))
+				f.fix = text.F("Correct the name in its nodeClassRef.")
+				f.snippet = text.F("name: %s", text.Quote(similar[0]))
 			}
 		}
 		c.fail(ctx, f)
@@ -99,24 +119,42 @@ func checkPoolTypes(ctx context.Context, c *scope, pool *install.Pool) error {
 		}
 		if values, derived := market.Values(offers, r.Label()); derived && len(values) < r.MinValues {
 			c.fail(ctx, finding{
-				code: tooFewValues, cause: []string{pool.Name, r.Key}, resources: []string{pool.Name}, origin: requirementsOrigin(pool, strconv.Itoa(i)),
-				message:  text.F("%s sets minValues %d for %s, and its types have only %d: %s.", c.subject, r.MinValues, karpenter.LabelText(r.Key), len(values), text.Publics(values)).Capital(),
-				loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The pool launches nothing", Shows: "minValues requirement is not met"},
-				evidence: live(text.F("%s meet all its requirements", text.Count(len(offers), "type"))), fix: text.F("Lower minValues, or widen the other requirements."),
+				code:      tooFewValues,
+				cause:     []string{pool.Name, r.Key},
+				resources: []string{pool.Name},
+				origin:    requirementsOrigin(pool, strconv.Itoa(i)),
+				message: text.F("%s sets minValues %d for %s, and its types have only %d: %s.",
+					c.subject, r.MinValues, karpenter.LabelText(r.Key), len(values), text.Publics(values)).Capital(),
+				loss: karpenter.Loss{
+					Impact: karpenter.NoNodes,
+					Effect: "The pool launches nothing",
+					Shows:  "minValues requirement is not met",
+				},
+				evidence: live(text.F("%s meet all its requirements", text.Count(len(offers), "type"))),
+				fix:      text.F("Lower minValues, or widen the other requirements."),
 			})
 		}
 	}
-	c.pass(ctx, text.F("%s can launch %s.", c.subject, text.Count(len(offers), "instance type")).Capital(), live(text.F("they are offered in %s", zonesOf(offers))))
+	c.pass(ctx, text.F("%s can launch %s.", c.subject, text.Count(len(offers), "instance type")).Capital(),
+		live(text.F("they are offered in %s", zonesOf(offers))))
 	return err
 }
 
 // conflict names the requirements that leave a pool nothing, and what the last of them could be instead.
 func (c *scope) conflict(market karpenter.Market, pool *install.Pool) finding {
 	f := finding{
-		code: noTypes, cause: []string{pool.Name}, resources: []string{pool.Name}, origin: requirementsOrigin(pool),
-		loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The pool launches nothing, though it shows Ready", Shows: "nodepool requirements filtered out all instance types"},
+		code:      noTypes,
+		cause:     []string{pool.Name},
+		resources: []string{pool.Name},
+		origin:    requirementsOrigin(pool),
+		loss: karpenter.Loss{
+			Impact: karpenter.NoNodes,
+			Effect: "The pool launches nothing, though it shows Ready",
+			Shows:  "nodepool requirements filtered out all instance types",
+		},
 		evidence: live(text.F("none of the %d types that EC2 lists in %s is left", len(market.Types), c.Region)),
-		message:  text.F("No instance type suits the images, subnets and settings of the class of %s.", c.subject), fix: text.F("Select other subnets or images."),
+		message:  text.F("No instance type suits the images, subnets and settings of the class of %s.", c.subject),
+		fix:      text.F("Select other subnets or images."),
 	}
 	positions := market.Conflict(pool.Requirements)
 	if len(positions) == 0 {
@@ -132,11 +170,13 @@ func (c *scope) conflict(market karpenter.Market, pool *install.Pool) finding {
 	var involved []karpenter.Requirement
 	var named []text.Text
 	for _, i := range positions {
-		involved, named = append(involved, pool.Requirements[i]), append(named, pool.Requirements[i].Text(known))
+		involved = append(involved, pool.Requirements[i])
+		named = append(named, pool.Requirements[i].Text(known))
 	}
 	last := positions[len(positions)-1]
 	relax := pool.Requirements[last]
-	f.origin, f.message = requirementsOrigin(pool, strconv.Itoa(last)), text.F("No instance type meets %s of %s.", named, c.subject)
+	f.origin = requirementsOrigin(pool, strconv.Itoa(last))
+	f.message = text.F("No instance type meets %s of %s.", named, c.subject)
 	f.fix = text.F("Relax the requirement on %s.", karpenter.LabelText(relax.Key))
 	rest := market.Offers(slices.Delete(slices.Clone(pool.Requirements), last, last+1))
 	if len(rest) == 0 {
@@ -147,7 +187,8 @@ func (c *scope) conflict(market karpenter.Market, pool *install.Pool) finding {
 	}
 	if len(anyImage.Offers(involved)) > 0 {
 		f.message = text.F("%s Such types exist, but no image of the class fits them.", f.message)
-		f.loss.Shows, f.fix = "no instance types satisfy requirements of amis", text.F("Add an image for them to amiSelectorTerms. Or else: %s", f.fix)
+		f.loss.Shows = "no instance types satisfy requirements of amis"
+		f.fix = text.F("Add an image for them to amiSelectorTerms. Or else: %s", f.fix)
 	}
 	return f
 }

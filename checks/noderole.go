@@ -16,17 +16,24 @@ import (
 )
 
 var (
-	nodeRoleMissing = &code{"node-role-missing", "The node role or the instance profile does not exist, or the profile holds no role."}
-	nodeRoleForm    = &code{"node-role-not-a-name", "The class gives an ARN or a path where Karpenter wants a name."}
-	nodeRoleTrust   = &code{"node-role-untrusted", "The node role does not trust EC2."}
-	nodeRoleDenied  = &code{"node-role-denied", "The node role lacks a permission that an EKS node needs."}
+	nodeRoleMissing = &code{
+		"node-role-missing", "The node role or the instance profile does not exist, or the profile holds no role.",
+	}
+	nodeRoleForm   = &code{"node-role-not-a-name", "The class gives an ARN or a path where Karpenter wants a name."}
+	nodeRoleTrust  = &code{"node-role-untrusted", "The node role does not trust EC2."}
+	nodeRoleDenied = &code{"node-role-denied", "The node role lacks a permission that an EKS node needs."}
 )
 
 var nodeRoleCheck = &check{
-	id: "node.role", title: "The node role suits a node",
-	explanation: "The role, or the instance profile and its role, must exist and trust EC2. On EKS the role must also be able to describe instances and pull images, " +
+	id:    "node.role",
+	title: "The node role suits a node",
+	explanation: "The role, or the instance profile and its role, must exist and trust EC2. " +
+		"On EKS the role must also be able to describe instances and pull images, " +
 		"whatever its policies are called. Karpenter checks none of this.",
-	needs: []*check{endpointCheck}, reports: resolve.ErrNoNodeRole, codes: []*code{nodeRoleMissing, nodeRoleForm, nodeRoleTrust, nodeRoleDenied}, run: perClass(checkNodeRole),
+	needs:   []*check{endpointCheck},
+	reports: resolve.ErrNoNodeRole,
+	codes:   []*code{nodeRoleMissing, nodeRoleForm, nodeRoleTrust, nodeRoleDenied},
+	run:     perClass(checkNodeRole),
 }
 
 func roleField(class *install.Class) text.Public {
@@ -44,7 +51,11 @@ func roleLoss(class *install.Class) karpenter.Loss {
 	if class.Role != "" {
 		return karpenter.NoProfile
 	}
-	return karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Karpenter never looks the profile up, and every launch fails or gives a node without credentials", Shows: "Invalid IAM Instance Profile name"}
+	return karpenter.Loss{
+		Impact: karpenter.NoNodes,
+		Effect: "Karpenter never looks the profile up, and every launch fails or gives a node without credentials",
+		Shows:  "Invalid IAM Instance Profile name",
+	}
 }
 
 func checkNodeRole(ctx context.Context, c *scope, class *install.Class) error {
@@ -55,9 +66,16 @@ func checkNodeRole(ctx context.Context, c *scope, class *install.Class) error {
 	}
 	if strings.Contains(given, "/") && (class.Role == "" || !karpenter.RolePathStripped.Has(c.Version)) {
 		c.fail(ctx, finding{
-			code: nodeRoleForm, cause: []string{given}, resources: []string{given}, origin: roleOrigin(class), loss: roleLoss(class),
-			message:  text.F("%s gives an ARN or a path as its %s, and Karpenter %s takes only a name.", c.subject, roleField(class), c.Version).Capital(),
-			evidence: stated(roleOrigin(class), text.F("it is %s", given)), fix: text.F("Give the name alone."), snippet: text.F("%s: %s", roleField(class), text.Quote(meant)),
+			code:      nodeRoleForm,
+			cause:     []string{given},
+			resources: []string{given},
+			origin:    roleOrigin(class),
+			loss:      roleLoss(class),
+			message: text.F("%s gives an ARN or a path as its %s, and Karpenter %s takes only a name.",
+				c.subject, roleField(class), c.Version).Capital(),
+			evidence: stated(roleOrigin(class), text.F("it is %s", given)),
+			fix:      text.F("Give the name alone."),
+			snippet:  text.F("%s: %s", roleField(class), text.Quote(meant)),
 		})
 	}
 	if errors.Is(err, resolve.ErrNoNodeRole) {
@@ -67,13 +85,27 @@ func checkNodeRole(ctx context.Context, c *scope, class *install.Class) error {
 		return err
 	}
 	services := policy.Principals{"Service": karpenter.EC2Services(c.Partition)}
-	d := policy.Evaluate([]policy.Document{role.Trust}, policy.Request{Action: "sts:AssumeRole", As: services, Unseen: sessionKey})
+	d := policy.Evaluate([]policy.Document{role.Trust}, policy.Request{
+		Action: "sts:AssumeRole",
+		As:     services,
+		Unseen: sessionKey,
+	})
 	if d.Outcome == policy.ImplicitDeny || d.Outcome == policy.ExplicitDeny {
 		c.fail(ctx, finding{
-			code: nodeRoleTrust, cause: []string{role.ARN}, resources: []string{role.ARN}, origin: roleOrigin(class), loss: karpenter.NeverJoins,
-			message:  text.F("The node role %s does not trust %s, so instances get no credentials.", role.Name, services["Service"][0]),
-			evidence: inPolicy(text.F("its trust policy, evaluated for EC2")), fix: text.F("Add this to its trust policy."),
-			snippet: policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: policy.Principals{"Service": services["Service"][:1]}, Action: policy.List{"sts:AssumeRole"}}),
+			code:      nodeRoleTrust,
+			cause:     []string{role.ARN},
+			resources: []string{role.ARN},
+			origin:    roleOrigin(class),
+			loss:      karpenter.NeverJoins,
+			message: text.F("The node role %s does not trust %s, so instances get no credentials.",
+				role.Name, services["Service"][0]),
+			evidence: inPolicy(text.F("its trust policy, evaluated for EC2")),
+			fix:      text.F("Add this to its trust policy."),
+			snippet: policy.Snippet(policy.Statement{
+				Effect:    policy.Allow,
+				Principal: policy.Principals{"Service": services["Service"][:1]},
+				Action:    policy.List{"sts:AssumeRole"},
+			}),
 		})
 	}
 	if _, onEKS, err := c.OnEKS(ctx); err != nil {
@@ -87,8 +119,11 @@ func checkNodeRole(ctx context.Context, c *scope, class *install.Class) error {
 	c.record(ctx, nodeRoleDenied, j, j.Ask(ctx, c.Karpenter().NodeCalls()))
 	for i := range c.findings[before:] {
 		if f := &c.findings[before+i]; f.code == nodeRoleDenied && f.deniedBy == policy.Identity {
-			f.cause, f.resources, f.origin = append(f.cause, role.ARN), []string{role.ARN}, roleOrigin(class)
-			f.fix = text.F("%s AWS's own policies for it are AmazonEKSWorkerNodePolicy and AmazonEC2ContainerRegistryPullOnly.", f.fix)
+			f.cause = append(f.cause, role.ARN)
+			f.resources = []string{role.ARN}
+			f.origin = roleOrigin(class)
+			f.fix = text.F("%s AWS's own policies for it are AmazonEKSWorkerNodePolicy and AmazonEC2ContainerRegistryPullOnly.",
+				f.fix)
 		}
 	}
 	return nil
@@ -97,19 +132,31 @@ func checkNodeRole(ctx context.Context, c *scope, class *install.Class) error {
 func (c *scope) missingNodeRole(ctx context.Context, class *install.Class, role resolve.NodeRole) finding {
 	name, list, noun := role.Name, c.AWS.RoleNames, text.Public("role")
 	if class.Role == "" {
-		name, list, noun = role.ProfileName, c.AWS.ProfileNames, "instance profile"
+		name = role.ProfileName
+		list = c.AWS.ProfileNames
+		noun = "instance profile"
 	}
 	f := finding{
-		code: nodeRoleMissing, cause: []string{name}, resources: []string{name}, origin: roleOrigin(class), loss: roleLoss(class),
-		message: text.F("The %s %s of %s does not exist.", noun, name, c.subject), evidence: live(text.F("IAM answered NoSuchEntity")), fix: text.F("Create it, or correct the name."),
+		code:      nodeRoleMissing,
+		cause:     []string{name},
+		resources: []string{name},
+		origin:    roleOrigin(class),
+		loss:      roleLoss(class),
+		message:   text.F("The %s %s of %s does not exist.", noun, name, c.subject),
+		evidence:  live(text.F("IAM answered NoSuchEntity")),
+		fix:       text.F("Create it, or correct the name."),
 	}
 	if role.Read {
-		f.message, f.evidence = text.F("%s names %s, which is the controller's role and not the nodes'.", c.subject, role.Name).Capital(), inPolicy(text.F("it does not trust EC2"))
+		f.message = text.F("%s names %s, which is the controller's role and not the nodes'.", c.subject, role.Name).Capital()
+		f.evidence = inPolicy(text.F("it does not trust EC2"))
 		f.fix = text.F("Name the node role.")
 		return f
 	} else if role.Profile.ARN != "" {
-		f.message, f.evidence = text.F("The instance profile %s of %s holds no role.", name, c.subject), live(text.F("iam:GetInstanceProfile"))
-		f.fix, f.snippet = text.F("Add the node role to it."), text.F("aws iam add-role-to-instance-profile \\\n  --instance-profile-name %s --role-name NODE_ROLE", text.Shell(name))
+		f.message = text.F("The instance profile %s of %s holds no role.", name, c.subject)
+		f.evidence = live(text.F("iam:GetInstanceProfile"))
+		f.fix = text.F("Add the node role to it.")
+		f.snippet = text.F("aws iam add-role-to-instance-profile \\\n  --instance-profile-name %s --role-name NODE_ROLE",
+			text.Shell(name))
 		return f
 	}
 	names, _ := account.Optional(ctx, list)
@@ -120,7 +167,8 @@ func (c *scope) missingNodeRole(ctx context.Context, class *install.Class, role 
 		}
 	}
 	if len(similar) > 0 {
-		f.fix, f.snippet = text.F("Create it or, if this one is meant, name it."), text.F("%s: %s", roleField(class), text.Quote(similar[0]))
+		f.fix = text.F("Create it or, if this one is meant, name it.")
+		f.snippet = text.F("%s: %s", roleField(class), text.Quote(similar[0]))
 	}
 	return f
 }

@@ -20,27 +20,31 @@ func isolate(f *fixture, services ...string) {
 	for _, service := range services {
 		f.Endpoints = append(f.Endpoints, ec2.VpcEndpoint{
 			ServiceName: aws.String("com.amazonaws." + f.World.Region + "." + service), State: "available",
-			VpcEndpointId: aws.String(sample.ID("vpce", service)), PrivateDnsEnabled: aws.Bool(true), Groups: []ec2.SecurityGroupIdentifier{{GroupId: f.Groups[0].GroupId}},
+			VpcEndpointId: aws.String(sample.ID("vpce", service)), PrivateDnsEnabled: aws.Bool(true),
+			Groups: []ec2.SecurityGroupIdentifier{{GroupId: f.Groups[0].GroupId}},
 		})
 	}
 }
 
 func publicOnly(f *fixture, admitted string) {
-	f.World.Cluster.ResourcesVpcConfig.EndpointPrivateAccess, f.World.Cluster.ResourcesVpcConfig.PublicAccessCidrs = false, []string{admitted}
+	f.World.Cluster.ResourcesVpcConfig.EndpointPrivateAccess = false
+	f.World.Cluster.ResourcesVpcConfig.PublicAccessCidrs = []string{admitted}
 	f.NATs[0].NatGatewayAddresses = []ec2.NatGatewayAddress{{PublicIp: aws.String("203.0.113.7")}}
 }
 
 func defaultKey(f *fixture, principal string) *sample.Key {
 	open := sample.Allow("kms:*", "*", nil)
 	open.Principal = policy.Principals{"AWS": {principal}}
-	f.DefaultKey, f.Keys[named("@-key")] = f.ARN("kms", named("key/@-key")), &sample.Key{Policy: policy.NewDocument(open)}
+	f.DefaultKey = f.ARN("kms", named("key/@-key"))
+	f.Keys[named("@-key")] = &sample.Key{Policy: policy.NewDocument(open)}
 	return f.Keys[named("@-key")]
 }
 
 func awsAuth(f *fixture, role string) {
 	f.World.Cluster.AccessConfig.AuthenticationMode = "CONFIG_MAP"
 	f.connect(`{kind: ConfigMap, apiVersion: v1, metadata: {name: aws-auth, namespace: kube-system},
-		data: {mapRoles: "[{rolearn: '` + role + `', username: 'system:node:{{EC2PrivateDNSName}}', groups: ['system:nodes']}]"}}`)
+		data: {mapRoles: "[{rolearn: '` + role +
+		`', username: 'system:node:{{EC2PrivateDNSName}}', groups: ['system:nodes']}]"}}`)
 }
 
 func infrastructure(id string) string {
@@ -57,7 +61,9 @@ func onOpenShift(change func(*fixture)) func(*fixture) {
 }
 
 var nodeScenarios = []scenario{
-	{"node role misspelt", func(f *fixture) { f.edit("class", "role: @-node", "role: @-nodes") }, "node.role fail node-role-missing no-nodes; " + withoutRole},
+	{"node role misspelt", func(f *fixture) {
+		f.edit("class", "role: @-node", "role: @-nodes")
+	}, "node.role fail node-role-missing no-nodes; " + withoutRole},
 	{"profile holds no role", func(f *fixture) {
 		f.Profiles[named("@-profile")] = ""
 		f.edit("class", "role: @-node", "instanceProfile: @-profile")
@@ -66,22 +72,34 @@ var nodeScenarios = []scenario{
 		f.Profiles[named("@-profile")] = cluster + "-node"
 		f.edit("class", "role: @-node", "instanceProfile: "+f.ARN("iam", "instance-profile/@-profile"))
 	}, "node.role fail node-role-not-a-name no-nodes"},
-	{"node role does not trust EC2", func(f *fixture) { f.node().Trust = f.controller().Trust }, "node.role fail node-role-untrusted no-nodes"},
-	{"node role cannot pull", func(f *fixture) { revoke(f.node(), "ecr:BatchGetImage") }, "node.role fail node-role-denied identity no-nodes"},
+	{"node role does not trust EC2", func(f *fixture) {
+		f.node().Trust = f.controller().Trust
+	}, "node.role fail node-role-untrusted no-nodes"},
+	{"node role cannot pull", func(f *fixture) {
+		revoke(f.node(), "ecr:BatchGetImage")
+	}, "node.role fail node-role-denied identity no-nodes"},
 
 	{"no access entry", func(f *fixture) { clear(f.Entries) }, "node.join fail access-entry-missing no-nodes"},
-	{"access entry for people", func(f *fixture) { f.Entries[cluster+"-node"] = "STANDARD" }, "node.join fail access-entry-wrong no-nodes"},
+	{"access entry for people", func(f *fixture) {
+		f.Entries[cluster+"-node"] = "STANDARD"
+	}, "node.join fail access-entry-wrong no-nodes"},
 	{"aws-auth may admit it", func(f *fixture) {
 		clear(f.Entries)
 		f.World.Cluster.AccessConfig.AuthenticationMode = "API_AND_CONFIG_MAP"
 	}, ""},
 	{"aws-auth admits it", func(f *fixture) { awsAuth(f, f.RoleARN(cluster+"-node")) }, ""},
-	{"aws-auth admits another", func(f *fixture) { awsAuth(f, f.RoleARN(cluster+"-other")) }, "node.join fail aws-auth-missing no-nodes"},
+	{"aws-auth admits another", func(f *fixture) {
+		awsAuth(f, f.RoleARN(cluster+"-other"))
+	}, "node.join fail aws-auth-missing no-nodes"},
 
 	{"no default route", func(f *fixture) { isolate(f) }, noWayOut},
 	{"all endpoints", func(f *fixture) { isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3", "sts", "ssm", "sqs", "eks", "iam") }, ""},
-	{"only the nodes' endpoints", func(f *fixture) { isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3") }, "node.network fail controller-endpoints-missing crash"},
-	{"no endpoint for the queue", func(f *fixture) { isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3", "sts", "ssm", "eks", "iam") }, "node.network fail controller-endpoints-missing degraded"},
+	{"only the nodes' endpoints", func(f *fixture) {
+		isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3")
+	}, "node.network fail controller-endpoints-missing crash"},
+	{"no endpoint for the queue", func(f *fixture) {
+		isolate(f, "ec2", "ecr.api", "ecr.dkr", "s3", "sts", "ssm", "eks", "iam")
+	}, "node.network fail controller-endpoints-missing degraded"},
 	{"endpoint shuts the nodes out", func(f *fixture) {
 		routes := f.RouteTables[0].Routes
 		isolate(f, "ec2")
@@ -90,10 +108,16 @@ var nodeScenarios = []scenario{
 	}, "node.network fail endpoint-unusable no-nodes"},
 	{"other nodes shut DNS", func(f *fixture) {
 		f.Groups = append(f.Groups, sample.Group(named("@-apart"), cluster))
-		f.Instances = []ec2.Instance{{Tags: sample.Tags("kubernetes.io/cluster/"+cluster, "owned"), SecurityGroups: []ec2.GroupIdentifier{{GroupId: f.Groups[1].GroupId}}}}
+		f.Instances = []ec2.Instance{{
+			Tags:           sample.Tags("kubernetes.io/cluster/"+cluster, "owned"),
+			SecurityGroups: []ec2.GroupIdentifier{{GroupId: f.Groups[1].GroupId}},
+		}}
 	}, "node.network warn cluster-dns-unreachable"},
 	{"dead and full subnets that no pool needs", func(f *fixture) {
-		f.RouteTables = append(f.RouteTables, ec2.RouteTable{RouteTableId: aws.String(sample.ID("rtb", "dead")), Associations: []ec2.RouteTableAssociation{{SubnetId: f.Subnets[2].SubnetId}}})
+		f.RouteTables = append(f.RouteTables, ec2.RouteTable{
+			RouteTableId: aws.String(sample.ID("rtb", "dead")),
+			Associations: []ec2.RouteTableAssociation{{SubnetId: f.Subnets[2].SubnetId}},
+		})
 		*f.Subnets[1].AvailableIpAddressCount = 0
 		f.require("{key: topology.kubernetes.io/zone, operator: NotIn, values: [ap-southeast-2c]}")
 	}, ""},
@@ -101,15 +125,23 @@ var nodeScenarios = []scenario{
 		f.subnetTerms("[{tags: {Name: @-public-a}}]")
 		f.spec("userData: export GOPROXY=direct")
 	}, "node.network fail no-way-out no-nodes"},
-	{"the controller's role as the nodes'", func(f *fixture) { f.edit("class", "role: @-node", "role: @-controller") }, "node.role fail node-role-missing no-nodes; " + withoutRole},
+	{"the controller's role as the nodes'", func(f *fixture) {
+		f.edit("class", "role: @-node", "role: @-controller")
+	}, "node.role fail node-role-missing no-nodes; " + withoutRole},
 	{"NAT gateway gone", func(f *fixture) { f.RouteTables[0].Routes[0].State = ec2.RouteStateBlackhole }, noWayOut},
 	{"NAT gateway in a private subnet", func(f *fixture) { f.NATs[0].SubnetId = f.Subnets[0].SubnetId }, noWayOut},
-	{"public subnet gives no address", func(f *fixture) { f.subnetTerms("[{tags: {Name: @-public-a}}]") }, "node.network fail no-way-out no-nodes"},
+	{"public subnet gives no address", func(f *fixture) {
+		f.subnetTerms("[{tags: {Name: @-public-a}}]")
+	}, "node.network fail no-way-out no-nodes"},
 	{"transit gateway", func(f *fixture) {
-		f.RouteTables[0].Routes = []ec2.Route{{DestinationCidrBlock: aws.String("10.0.0.0/8"), TransitGatewayId: aws.String(sample.ID("tgw", "hub"))}}
+		f.RouteTables[0].Routes = []ec2.Route{{
+			DestinationCidrBlock: aws.String("10.0.0.0/8"), TransitGatewayId: aws.String(sample.ID("tgw", "hub")),
+		}}
 	}, ""},
 	{"public endpoint admits the NAT gateway", func(f *fixture) { publicOnly(f, "203.0.113.0/24") }, ""},
-	{"public endpoint admits only the office", func(f *fixture) { publicOnly(f, "198.51.100.0/24") }, "node.network fail api-server-unreachable no-nodes"},
+	{"public endpoint admits only the office", func(f *fixture) {
+		publicOnly(f, "198.51.100.0/24")
+	}, "node.network fail api-server-unreachable no-nodes"},
 	{"subnets full", func(f *fixture) {
 		for _, s := range f.Subnets {
 			*s.AvailableIpAddressCount = 0
@@ -121,20 +153,27 @@ var nodeScenarios = []scenario{
 	}, "node.network fail api-server-unreachable no-nodes"},
 	{"two groups with the cluster's tag", func(f *fixture) {
 		for _, name := range []string{"@-one", "@-two"} {
-			f.Groups = append(f.Groups, sample.Group(named(name), cluster, "karpenter.sh/discovery", cluster, "kubernetes.io/cluster/"+cluster, "owned"))
+			f.Groups = append(f.Groups,
+				sample.Group(named(name), cluster, "karpenter.sh/discovery", cluster, "kubernetes.io/cluster/"+cluster, "owned"))
 		}
 	}, "node.network warn groups-share-cluster-tag"},
 
-	{"volume smaller than the image", func(f *fixture) { f.spec("blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 20G}}]") },
+	{"volume smaller than the image", func(f *fixture) {
+		f.spec("blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 20G}}]")
+	},
 		"node.storage fail volume-too-small no-nodes"},
-	{"key open to the account only", func(f *fixture) { defaultKey(f, f.Account) }, "node.storage fail key-denied identity no-nodes"},
+	{"key open to the account only", func(f *fixture) {
+		defaultKey(f, f.Account)
+	}, "node.storage fail key-denied identity no-nodes"},
 	{"key open to the role", func(f *fixture) { defaultKey(f, f.RoleARN(cluster+"-controller")) }, ""},
 	{"key closed to the account", func(f *fixture) {
 		defaultKey(f, f.RoleARN(cluster+"-other"))
 		f.controller().Policies = append(f.controller().Policies, sample.Policy(named("@-kms"), sample.Allow("kms:*", "*", nil)))
 	}, "node.storage fail key-denied resource no-nodes"},
 	{"key disabled", func(f *fixture) { defaultKey(f, "*").Disabled = true }, "node.storage fail key-unusable no-nodes"},
-	{"key of another account", func(f *fixture) { f.DefaultKey = named("arn:aws:kms:ap-southeast-2:444455556666:key/@-key") }, "node.storage fail key-denied identity no-nodes; node.storage unknown"},
+	{"key of another account", func(f *fixture) {
+		f.DefaultKey = named("arn:aws:kms:ap-southeast-2:444455556666:key/@-key")
+	}, "node.storage fail key-denied identity no-nodes; node.storage unknown"},
 
 	{"Bottlerocket given a script and AL2023", func(f *fixture) {
 		f.imageTerms("Bottlerocket", "[{id: "+*f.Images[0].ImageId+"}]")
@@ -147,15 +186,27 @@ var nodeScenarios = []scenario{
 	{"MIME archive with another boundary", func(f *fixture) {
 		f.spec(`userData: "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n--//\nContent-Type: text/x-shellscript\n\necho @-secret\n--//--\n"`)
 	}, "node.user-data fail user-data-wrong no-nodes"},
-	{"script that parses as YAML", func(f *fixture) { f.spec(`userData: "#!/bin/bash\necho token: @-secret"`) }, "node.user-data fail user-data-wrong no-nodes"},
-	{"AL2's script on AL2023", func(f *fixture) { f.spec(`userData: "#!/bin/bash\n/etc/eks/bootstrap.sh @-secret"`) }, "node.user-data warn user-data-wrong"},
-	{"user data too large", func(f *fixture) { f.spec("userData: " + strings.Repeat("x", 16385)) }, "node.user-data fail user-data-too-large no-nodes"},
+	{"script that parses as YAML", func(f *fixture) {
+		f.spec(`userData: "#!/bin/bash\necho token: @-secret"`)
+	}, "node.user-data fail user-data-wrong no-nodes"},
+	{"AL2's script on AL2023", func(f *fixture) {
+		f.spec(`userData: "#!/bin/bash\n/etc/eks/bootstrap.sh @-secret"`)
+	}, "node.user-data warn user-data-wrong"},
+	{"user data too large", func(f *fixture) {
+		f.spec("userData: " + strings.Repeat("x", 16385))
+	}, "node.user-data fail user-data-too-large no-nodes"},
 
 	{"pool names a missing class", func(f *fixture) { f.edit("pool", "name: @-class", "name: @-klass") },
 		"nodepool.nodeclass fail nodeclass-missing no-nodes; " + withoutTypes},
-	{"pool names another kind", func(f *fixture) { f.edit("pool", "kind: EC2NodeClass", "kind: NodeClass") }, "nodepool.nodeclass fail nodeclass-wrong-kind no-nodes"},
-	{"x86_64 for amd64", func(f *fixture) { f.edit("pool", "amd64", "x86_64") }, "nodepool.instance-types fail no-instance-types no-nodes; nodepool.quota blocked"},
-	{"family outside the category", func(f *fixture) { f.require("{key: karpenter.k8s.aws/instance-family, operator: In, values: [t3]}") },
+	{"pool names another kind", func(f *fixture) {
+		f.edit("pool", "kind: EC2NodeClass", "kind: NodeClass")
+	}, "nodepool.nodeclass fail nodeclass-wrong-kind no-nodes"},
+	{"x86_64 for amd64", func(f *fixture) {
+		f.edit("pool", "amd64", "x86_64")
+	}, "nodepool.instance-types fail no-instance-types no-nodes; nodepool.quota blocked"},
+	{"family outside the category", func(f *fixture) {
+		f.require("{key: karpenter.k8s.aws/instance-family, operator: In, values: [t3]}")
+	},
 		"nodepool.instance-types fail no-instance-types no-nodes; nodepool.quota blocked"},
 	{"no image for arm64", func(f *fixture) {
 		f.release("1.14.1", "1.34")
@@ -169,20 +220,33 @@ var nodeScenarios = []scenario{
 		f.require("{key: karpenter.k8s.aws/instance-family, operator: Exists, minValues: 5}")
 	},
 		"nodepool.instance-types fail min-values-unmet no-nodes"},
-	{"GPU quota is zero", func(f *fixture) { f.edit("pool", "[c, m, r]", "[g]") }, "nodepool.quota fail quota-exhausted no-nodes"},
+	{"GPU quota is zero", func(f *fixture) {
+		f.edit("pool", "[c, m, r]", "[g]")
+	}, "nodepool.quota fail quota-exhausted no-nodes"},
 	{"spot quota used up", func(f *fixture) {
 		f.Quotas["L-34B43A08"] = 4
-		f.Instances = []ec2.Instance{{InstanceType: "m5.xlarge", InstanceLifecycle: "spot", CpuOptions: &ec2.CpuOptions{CoreCount: aws.Int32(2), ThreadsPerCore: aws.Int32(2)}}}
+		f.Instances = []ec2.Instance{{
+			InstanceType: "m5.xlarge", InstanceLifecycle: "spot",
+			CpuOptions: &ec2.CpuOptions{CoreCount: aws.Int32(2), ThreadsPerCore: aws.Int32(2)},
+		}}
 	}, "nodepool.quota warn quota-exhausted"},
 
-	{"no rule for spot", func(f *fixture) { delete(f.Rules, cluster+"-event-0") }, "queue.delivery fail event-rule-missing degraded"},
+	{"no rule for spot", func(f *fixture) {
+		delete(f.Rules, cluster+"-event-0")
+	}, "queue.delivery fail event-rule-missing degraded"},
 	{"no rule for spot, and no spot", func(f *fixture) {
 		delete(f.Rules, cluster+"-event-0")
 		f.require("{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}")
 	}, ""},
-	{"rule disabled", func(f *fixture) { f.Rules[cluster+"-event-2"].Disabled = true }, "queue.delivery fail event-rule-unusable degraded"},
-	{"queue has no policy", func(f *fixture) { delete(f.Queues[cluster], "Policy") }, "queue.delivery fail queue-closed-to-events resource degraded"},
-	{"queue under AWS's key", func(f *fixture) { f.Queues[cluster]["KmsMasterKeyId"] = "alias/aws/sqs" }, "queue.delivery fail queue-key-closed-to-events degraded"},
+	{"rule disabled", func(f *fixture) {
+		f.Rules[cluster+"-event-2"].Disabled = true
+	}, "queue.delivery fail event-rule-unusable degraded"},
+	{"queue has no policy", func(f *fixture) {
+		delete(f.Queues[cluster], "Policy")
+	}, "queue.delivery fail queue-closed-to-events resource degraded"},
+	{"queue under AWS's key", func(f *fixture) {
+		f.Queues[cluster]["KmsMasterKeyId"] = "alias/aws/sqs"
+	}, "queue.delivery fail queue-key-closed-to-events degraded"},
 
 	{"openshift with a waiver", func(f *fixture) {
 		f.openShift()
@@ -191,7 +255,9 @@ var nodeScenarios = []scenario{
 	{"openshift with the upstream values", onOpenShift(func(f *fixture) {
 		f.files["values"] = f.files["values"][strings.Index(f.files["values"], "serviceAccount"):]
 		f.connect(infrastructure("@"))
-	}), "openshift.install fail region-missing crash; openshift.install fail scc-missing crash; openshift.install fail finalizers-rbac-missing no-nodes"},
+	}),
+		"openshift.install fail region-missing crash; openshift.install fail scc-missing crash; openshift.install fail " +
+			"finalizers-rbac-missing no-nodes"},
 	{"openshift under its display name", onOpenShift(func(f *fixture) { f.connect(infrastructure(marker + "-9q4zz")) }),
 		"openshift.install fail not-the-infrastructure-id no-nodes"},
 	{"openshift in another region", onOpenShift(func(f *fixture) {
@@ -205,11 +271,18 @@ var nodeScenarios = []scenario{
 		f.Role = cluster + "-controller"
 		f.edit("values", "eks.amazonaws.com/role-arn", "note")
 	}), "openshift.install warn system-namespace; identity.trust fail instance-role-unreachable crash"},
-	{"openshift given a script", onOpenShift(func(f *fixture) { f.edit("class", `{"ignition"`, `echo {"ignition"`) }), "node.user-data fail user-data-wrong no-nodes"},
-	{"openshift without the taint", onOpenShift(func(f *fixture) { f.edit("class", "karpenter.sh/unregistered", "") }), "node.user-data warn startup-taint-missing"},
+	{
+		"openshift given a script", onOpenShift(func(f *fixture) { f.edit("class", `{"ignition"`, `echo {"ignition"`) }),
+		"node.user-data fail user-data-wrong no-nodes",
+	},
+	{
+		"openshift without the taint", onOpenShift(func(f *fixture) { f.edit("class", "karpenter.sh/unregistered", "") }),
+		"node.user-data warn startup-taint-missing",
+	},
 	{"openshift's workers have another group", onOpenShift(func(f *fixture) {
 		f.connect(`{kind: MachineSet, apiVersion: machine.openshift.io/v1beta1, metadata: {name: @-a, namespace: openshift-machine-api}, spec: {template: {spec: {providerSpec: {value:
-			{subnet: {id: ` + *f.Subnets[0].SubnetId + `}, securityGroups: [{filters: [{name: "tag:Name", values: [@-lb]}]}]}}}}}}`)
+			{subnet: {id: ` + *f.Subnets[0].SubnetId +
+			`}, securityGroups: [{filters: [{name: "tag:Name", values: [@-lb]}]}]}}}}}}`)
 	}), "node.network warn groups-unlike-workers"},
 	{"kOps gets no advice for EKS or OpenShift", func(f *fixture) {
 		f.openShift()

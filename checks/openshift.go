@@ -22,21 +22,30 @@ var (
 	systemNamespace  = &code{"system-namespace", "The controller runs in a namespace that Red Hat keeps for the system."}
 	finalizersDenied = &code{"finalizers-rbac-missing", "Karpenter is not known to be allowed to update its objects' finalizers."}
 	alreadyManaged   = &code{"already-managed", "OpenShift already runs Karpenter for this cluster."}
-	approverUnknown  = &code{"csr-approver-unconfirmed", "Nothing is known to approve the certificates of nodes that have no Machine."}
+	approverUnknown  = &code{
+		"csr-approver-unconfirmed", "Nothing is known to approve the certificates of nodes that have no Machine.",
+	}
 )
 
 var openShiftCheck = &check{
-	id: "openshift.install", title: "The install suits OpenShift",
-	explanation: "The upstream chart needs four things on OpenShift: AWS_REGION, the infrastructure ID as the cluster name, an SCC for its fixed user, " +
+	id:    "openshift.install",
+	title: "The install suits OpenShift",
+	explanation: "The upstream chart needs four things on OpenShift: AWS_REGION, the infrastructure ID as the cluster name, " +
+		"an SCC for its fixed user, " +
 		"and RBAC for finalizers. Bindings can be confirmed only with --kube.",
-	offline: true, codes: []*code{regionMissing, regionWrong, notInfraID, sccMissing, systemNamespace, finalizersDenied, alreadyManaged}, run: checkOpenShift,
+	offline: true,
+	codes:   []*code{regionMissing, regionWrong, notInfraID, sccMissing, systemNamespace, finalizersDenied, alreadyManaged},
+	run:     checkOpenShift,
 }
 
 var csrCheck = &check{
-	id: "openshift.csr", title: "Something approves the nodes' certificates",
-	explanation: "OpenShift approves a kubelet's certificate only if a Machine exists for it, and Karpenter makes none. Another approver cannot be detected, " +
+	id:    "openshift.csr",
+	title: "Something approves the nodes' certificates",
+	explanation: "OpenShift approves a kubelet's certificate only if a Machine exists for it, and Karpenter makes none. " +
+		"Another approver cannot be detected, " +
 		"so this stays unknown until a waiver says that you run one.",
-	codes: []*code{approverUnknown}, run: checkApprover,
+	codes: []*code{approverUnknown},
+	run:   checkApprover,
 }
 
 func (r *run) onOpenShift(ctx context.Context) error {
@@ -60,15 +69,21 @@ func checkOpenShift(ctx context.Context, c *scope) error {
 		return err
 	}
 	controller := c.Controller()
-	if controller != nil && !controller.EnvFrom && !controller.HostNetwork && !c.Env(karpenter.EnvRegion).Given && !c.Env("AWS_DEFAULT_REGION").Given {
+	if controller != nil && !controller.EnvFrom && !controller.HostNetwork && !c.Env(karpenter.EnvRegion).Given &&
+		!c.Env("AWS_DEFAULT_REGION").Given {
 		c.fail(ctx, finding{
-			code: regionMissing, origin: controller.Origin, loss: karpenter.NoRegion.At(c.Version), evidence: stated(controller.Origin, text.F("the controller's environment")),
-			message: text.F("The controller has no AWS_REGION, and OpenShift's pod network cannot reach instance metadata."), fix: text.F("Add this to the Helm values."),
-			snippet: text.F("controller:\n  env:\n    - name: AWS_REGION\n      value: %s", text.Quote(c.Region)),
+			code:     regionMissing,
+			origin:   controller.Origin,
+			loss:     karpenter.NoRegion.At(c.Version),
+			evidence: stated(controller.Origin, text.F("the controller's environment")),
+			message:  text.F("The controller has no AWS_REGION, and OpenShift's pod network cannot reach instance metadata."),
+			fix:      text.F("Add this to the Helm values."),
+			snippet:  text.F("controller:\n  env:\n    - name: AWS_REGION\n      value: %s", text.Quote(c.Region)),
 		})
 	}
 	c.apart(ctx, checkRegion, checkInfraID, checkManaged, checkBindings)
-	c.pass(ctx, text.F("The region, the cluster name, the SCC and RBAC suit OpenShift."), stated(install.Origin{InCluster: c.Kube != nil}, text.F("the controller's settings and rules")))
+	c.pass(ctx, text.F("The region, the cluster name, the SCC and RBAC suit OpenShift."),
+		stated(install.Origin{InCluster: c.Kube != nil}, text.F("the controller's settings and rules")))
 	return nil
 }
 
@@ -78,10 +93,16 @@ func checkRegion(ctx context.Context, c *scope) error {
 		return err
 	}
 	c.fail(ctx, finding{
-		code: regionWrong, origin: c.Env(karpenter.EnvRegion).Origin, evidence: inCluster(text.F("the Infrastructure object")),
-		message: text.F("The cluster is in %s, and this run checked %s.", infrastructure.Region, c.Region),
-		loss:    karpenter.Loss{Impact: karpenter.NoNodes, Effect: "In any other region Karpenter finds none of the cluster's subnets, groups or images"},
-		fix:     text.F("Use the cluster's region, here and as the controller's AWS_REGION."), snippet: text.F("--region %s", text.Shell(infrastructure.Region)),
+		code:     regionWrong,
+		origin:   c.Env(karpenter.EnvRegion).Origin,
+		evidence: inCluster(text.F("the Infrastructure object")),
+		message:  text.F("The cluster is in %s, and this run checked %s.", infrastructure.Region, c.Region),
+		loss: karpenter.Loss{
+			Impact: karpenter.NoNodes,
+			Effect: "In any other region Karpenter finds none of the cluster's subnets, groups or images",
+		},
+		fix:     text.F("Use the cluster's region, here and as the controller's AWS_REGION."),
+		snippet: text.F("--region %s", text.Shell(infrastructure.Region)),
 	})
 	return nil
 }
@@ -92,13 +113,17 @@ func checkInfraID(ctx context.Context, c *scope) error {
 	infrastructure, err := c.infrastructure(ctx)
 	f := finding{code: notInfraID, origin: c.Cluster.Origin, loss: karpenter.NeverJoins}
 	if infrastructure != nil && infrastructure.ID != c.Cluster.Text {
-		f.message = text.F("The cluster name is %s, and the infrastructure ID is %s. Karpenter builds the nodes' cluster tag from the name.", c.Cluster.Text, text.Named("cluster", infrastructure.ID))
-		f.evidence, f.fix = inCluster(text.F("the Infrastructure object")), text.F("Use the ID, here and in the role's policy.")
+		f.message = text.F("The cluster name is %s, and the infrastructure ID is %s. Karpenter builds the nodes' cluster tag from the name.",
+			c.Cluster.Text, text.Named("cluster", infrastructure.ID))
+		f.evidence = inCluster(text.F("the Infrastructure object"))
+		f.fix = text.F("Use the ID, here and in the role's policy.")
 		f.snippet = c.setSetting(karpenter.EnvCluster, infrastructure.ID)
 		c.fail(ctx, f)
 	} else if err == nil && infrastructure == nil && c.Cluster.Text != "" && !infraID.MatchString(c.Cluster.Text) {
-		f.message = text.F("The cluster name %s does not look like an infrastructure ID, from which Karpenter must build the nodes' cluster tag.", c.Cluster.Text)
-		f.evidence, f.fix = stated(f.origin, text.F("an ID ends in a dash and five characters")), text.F("Use the ID that this prints.")
+		f.message = text.F("The cluster name %s does not look like an infrastructure ID, "+
+			"from which Karpenter must build the nodes' cluster tag.", c.Cluster.Text)
+		f.evidence = stated(f.origin, text.F("an ID ends in a dash and five characters"))
+		f.fix = text.F("Use the ID that this prints.")
 		f.snippet = text.F("oc get infrastructure cluster -o jsonpath='{.status.infrastructureName}'")
 		c.warn(ctx, f)
 	}
@@ -112,8 +137,14 @@ func checkManaged(ctx context.Context, c *scope) error {
 	managed, err := c.Kube.ManagesKarpenter(ctx)
 	if managed {
 		c.fail(ctx, finding{
-			code: alreadyManaged, message: text.F("OpenShift already manages Karpenter for this cluster."), evidence: inCluster(text.F("it has the CRD of OpenShift's own Karpenter")),
-			loss: karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Two controllers would fight over the same NodePools and nodes"}, fix: text.F("Use the managed one, and install no second copy."),
+			code:     alreadyManaged,
+			message:  text.F("OpenShift already manages Karpenter for this cluster."),
+			evidence: inCluster(text.F("it has the CRD of OpenShift's own Karpenter")),
+			loss: karpenter.Loss{
+				Impact: karpenter.NoNodes,
+				Effect: "Two controllers would fight over the same NodePools and nodes",
+			},
+			fix: text.F("Use the managed one, and install no second copy."),
 		})
 	}
 	return err
@@ -142,28 +173,53 @@ func checkBindings(ctx context.Context, c *scope) error {
 	sure := c.Kube != nil && c.Controller() != nil
 	evidence := stated(install.Origin{InCluster: c.Kube != nil}, text.F("no rule for %s that was read grants it", pod.Text()))
 	switch {
-	case slices.Contains([]string{"kube-system", "default", "kube-public", "openshift", "openshift-infra", "openshift-node"}, pod.Namespace) || level == "0" || level == "1":
+	case slices.Contains([]string{"kube-system", "default", "kube-public", "openshift", "openshift-infra", "openshift-node"},
+		pod.Namespace) || level == "0" || level == "1":
 		c.warn(ctx, finding{
-			code: systemNamespace, origin: c.Namespace.Origin, evidence: stated(c.Namespace.Origin, text.F("the namespace")),
-			message: text.F("The controller runs in %s, where no SCC is enforced and Red Hat discourages workloads.", pod.Namespace), fix: text.F("Give it a namespace of its own, with the SCC nonroot-v2."),
+			code:     systemNamespace,
+			origin:   c.Namespace.Origin,
+			evidence: stated(c.Namespace.Origin, text.F("the namespace")),
+			message: text.F("The controller runs in %s, where no SCC is enforced and Red Hat discourages workloads.",
+				pod.Namespace),
+			fix: text.F("Give it a namespace of its own, with the SCC nonroot-v2."),
 		})
-	case c.podSpec().HostNetwork && !mayUse("privileged"), !slices.ContainsFunc([]string{"nonroot-v2", "nonroot", "privileged"}, mayUse):
+	case c.podSpec().HostNetwork && !mayUse("privileged"),
+		!slices.ContainsFunc([]string{"nonroot-v2", "nonroot", "privileged"}, mayUse):
 		scc := text.Public("nonroot-v2")
 		if c.podSpec().HostNetwork {
 			scc = "privileged"
 		}
 		c.failIf(ctx, sure, finding{
-			code: sccMissing, origin: c.Namespace.Origin, evidence: evidence, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "No pod is created: it fails to validate against any security context constraint"},
-			message: text.F("The chart runs as a fixed user, which the default SCC refuses, and %s is not known to have %s.", pod.Text(), scc),
-			fix:     text.F("Grant it."), snippet: text.F("oc adm policy add-scc-to-user %s -n %s -z %s", scc, text.Shell(pod.Namespace), text.Shell(pod.ServiceAccount)),
+			code:     sccMissing,
+			origin:   c.Namespace.Origin,
+			evidence: evidence,
+			loss: karpenter.Loss{
+				Impact: karpenter.Crash,
+				Effect: "No pod is created: it fails to validate against any security context constraint",
+			},
+			message: text.F("The chart runs as a fixed user, which the default SCC refuses, and %s is not known to have %s.",
+				pod.Text(), scc),
+			fix: text.F("Grant it."),
+			snippet: text.F("oc adm policy add-scc-to-user %s -n %s -z %s",
+				scc, text.Shell(pod.Namespace), text.Shell(pod.ServiceAccount)),
 		})
 	}
-	if !allows("update", "karpenter.sh", "nodepools/finalizers", "") || !allows("update", "karpenter.sh", "nodeclaims/finalizers", "") {
+	if !allows("update", "karpenter.sh", "nodepools/finalizers", "") ||
+		!allows("update", "karpenter.sh", "nodeclaims/finalizers", "") {
 		c.failIf(ctx, sure, finding{
-			code: finalizersDenied, only: firm, evidence: evidence, fix: text.F("Add this to the Helm values."),
-			message: text.F("OpenShift lets Karpenter set owner references only if it may update their finalizers, which the upstream chart does not grant."),
-			loss:    karpenter.Loss{Impact: karpenter.NoNodes, Effect: "No NodeClaim can be created", Shows: "cannot set blockOwnerDeletion"},
-			snippet: text.F("additionalClusterRoleRules:\n  - apiGroups: [karpenter.sh]\n    resources: [nodepools/finalizers, nodeclaims/finalizers]\n    verbs: [update]"),
+			code:     finalizersDenied,
+			only:     firm,
+			evidence: evidence,
+			fix:      text.F("Add this to the Helm values."),
+			message: text.F("OpenShift lets Karpenter set owner references only if it may update their finalizers, " +
+				"which the upstream chart does not grant."),
+			loss: karpenter.Loss{
+				Impact: karpenter.NoNodes,
+				Effect: "No NodeClaim can be created",
+				Shows:  "cannot set blockOwnerDeletion",
+			},
+			snippet: text.F("additionalClusterRoleRules:\n  - apiGroups: [karpenter.sh]\n" +
+				"    resources: [nodepools/finalizers, nodeclaims/finalizers]\n    verbs: [update]"),
 		})
 	}
 	return nil
@@ -174,10 +230,12 @@ func checkApprover(ctx context.Context, c *scope) error {
 		return err
 	}
 	c.add(ctx, report.Unknown, finding{
-		code: approverUnknown, loss: karpenter.NeverJoins,
+		code:    approverUnknown,
+		loss:    karpenter.NeverJoins,
 		message: text.F("OpenShift approves no certificate for a node without a Machine, and another approver cannot be confirmed from here."),
 		fix:     text.F("Run an approver for Karpenter's nodes. Then say so in a file for --waivers."),
-		snippet: text.F("waivers:\n  - check: openshift.csr\n    reason: We run our own approver.\n    expires: %d-12-31", c.Now.Year()+1),
+		snippet: text.F("waivers:\n  - check: openshift.csr\n    reason: We run our own approver.\n    expires: %d-12-31",
+			c.Now.Year()+1),
 	})
 	return nil
 }

@@ -18,7 +18,11 @@ func (r *run) judgeFor(id account.Identity, as string) *permit.Judge {
 	k := r.Karpenter()
 	k.HasEndpoint, k.IsolatedVPC = false, false
 	return &permit.Judge{
-		Caller: r.AWS, Identity: id, As: as, Keys: r.keys, Canaries: slices.Concat(k.Reads(nil)[:1], k.ClusterReads(nil)[:1], k.PricingCalls()),
+		Caller:   r.AWS,
+		Identity: id,
+		As:       as,
+		Keys:     r.keys,
+		Canaries: slices.Concat(k.Reads(nil)[:1], k.ClusterReads(nil)[:1], k.PricingCalls()),
 		VPC: func(ctx context.Context) string {
 			cluster, _ := account.Optional(ctx, r.EKS)
 			return cluster.VPC
@@ -36,9 +40,12 @@ func (r *run) judge(ctx context.Context) (*permit.Judge, error) {
 			return nil, skip(text.F("No role is given; pass --role."))
 		}
 		j := r.judgeFor(actor.Identity, fact.Principal)
-		j.StandIn, j.Session, j.SessionTags = r.PolicyFiles, actor.Session, actor.SessionTags
+		j.StandIn = r.PolicyFiles
+		j.Session = actor.Session
+		j.SessionTags = actor.SessionTags
 		// identity.principal reports a role that cannot be assumed, and the rest goes on by simulation.
-		if j.Live, err = r.asPrincipal(ctx); awserr.Transient(err) {
+		j.Live, err = r.asPrincipal(ctx)
+		if awserr.Transient(err) {
 			return nil, err
 		}
 		return j, nil
@@ -57,7 +64,8 @@ func (r *run) asPrincipal(ctx context.Context) (*account.Account, error) {
 		case !r.opts.ProbeAsRole:
 			return nil, nil
 		case actor.User:
-			return nil, text.Errorf("sts:AssumeRole works only on a role. Run with the user's own keys and --role caller instead of --probe-as-role.")
+			return nil,
+				text.Errorf("sts:AssumeRole works only on a role. Run with the user's own keys and --role caller instead of --probe-as-role.")
 		}
 		env, err := r.AWS.Env.Derive(ctx, awsenv.Options{AssumeRole: actor.ARN})
 		if err != nil {
@@ -78,21 +86,32 @@ func (c *scope) permit(ctx context.Context, denied *code, calls []karpenter.Call
 
 // record words answers as findings. evidence is added to a pass.
 func (c *scope) record(ctx context.Context, denied *code, j *permit.Judge, answers []permit.Answer, evidence ...fact.Evidence) {
-	if c.recordFaults(ctx, denied, j, answers); len(answers) == 0 {
+	c.recordFaults(ctx, denied, j, answers)
+	if len(answers) == 0 {
 		return
 	}
 	var actions, inputs []string
 	for _, a := range answers {
-		actions, inputs, evidence = append(actions, a.Action), append(append(inputs, a.MadeFor...), a.ShapedBy...), append(evidence, a.Evidence...)
+		actions = append(actions, a.Action)
+		inputs = append(append(inputs, a.MadeFor...), a.ShapedBy...)
+		evidence = append(evidence, a.Evidence...)
 	}
 	actions = distinct(actions)
 	if slices.ContainsFunc(answers, func(a permit.Answer) bool { return len(a.Evidence) == 0 }) {
 		evidence = append(evidence, fact.Evidence{
-			Method: fact.Simulation, As: j.As, Region: answers[0].Context[regionKey][0],
-			Detail: text.F("%s allowed, with the resources and condition keys of the real requests", text.Count(len(answers), "call")),
+			Method: fact.Simulation,
+			As:     j.As,
+			Region: answers[0].Context[regionKey][0],
+			Detail: text.F("%s allowed, with the resources and condition keys of the real requests",
+				text.Count(len(answers), "call")),
 		})
 	}
-	c.passing(ctx, finding{message: text.F("%s may call %s.", who(j), text.Publics(actions)), actions: actions, evidence: evidence, only: distinctOrEmpty(inputs)})
+	c.passing(ctx, finding{
+		message:  text.F("%s may call %s.", who(j), text.Publics(actions)),
+		actions:  actions,
+		evidence: evidence,
+		only:     distinctOrEmpty(inputs),
+	})
 }
 
 func (c *scope) recordFaults(ctx context.Context, denied *code, j *permit.Judge, answers []permit.Answer) {

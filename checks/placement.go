@@ -19,10 +19,14 @@ var (
 )
 
 var placementCheck = &check{
-	id: "controller.placement", title: "The controller and DNS have a place to run",
+	id:    "controller.placement",
+	title: "The controller and DNS have a place to run",
 	explanation: "Karpenter cannot run on its own nodes, and with dnsPolicy ClusterFirst it cannot reach AWS until cluster DNS runs. " +
 		"With --kube the nodes' labels and taints are read; otherwise EKS's node groups, Fargate profiles and tagged instances.",
-	needs: []*check{endpointCheck}, offline: true, codes: []*code{nowhereToRun, replicaPending, noClusterDNS}, run: checkPlacement,
+	needs:   []*check{endpointCheck},
+	offline: true,
+	codes:   []*code{nowhereToRun, replicaPending, noClusterDNS},
+	run:     checkPlacement,
 }
 
 // room is where pods can run before Karpenter does.
@@ -58,13 +62,18 @@ func checkPlacement(ctx context.Context, c *scope) error {
 	}); err != nil {
 		return err
 	}
-	if r.elastic = cluster.AutoMode; len(profiles) > 0 && (r.nodes < pod.Replicas || r.dnsDown) {
+	r.elastic = cluster.AutoMode
+	if len(profiles) > 0 && (r.nodes < pod.Replicas || r.dnsDown) {
 		where, err := c.Pod(ctx)
 		if err != nil {
 			return err
 		}
 		r.elastic = r.elastic || fargateFor(profiles, where.Namespace, pod.Labels) != ""
-		r.dnsDown = r.dnsDown && (c.Kube != nil || fargateFor(profiles, "kube-system", map[string]string{"k8s-app": "kube-dns", "eks.amazonaws.com/component": "coredns"}) == "")
+		r.dnsDown = r.dnsDown &&
+			(c.Kube != nil ||
+				fargateFor(profiles, "kube-system", map[string]string{
+					"k8s-app": "kube-dns", "eks.amazonaws.com/component": "coredns",
+				}) == "")
 	}
 	r.dnsDown = r.dnsDown && !cluster.AutoMode
 	c.judgeRoom(ctx, pod, r)
@@ -87,8 +96,12 @@ func (r *run) roomInCluster(ctx context.Context, pod install.Pod) (room, error) 
 	usable := slices.DeleteFunc(slices.Clone(selected), func(n kube.Node) bool { return !n.Ready || !pod.Tolerates(n.Taints) })
 	down, err := r.Kube.DNSDown(ctx)
 	return room{
-		nodes: len(usable), zones: zones(usable), eligibleZones: zones(selected), dnsDown: down,
-		evidence: inCluster(text.F("of %s, %d are ready and suit the pod's selector, affinity and tolerations", text.Count(len(nodes), "node"), len(usable))),
+		nodes:         len(usable),
+		zones:         zones(usable),
+		eligibleZones: zones(selected),
+		dnsDown:       down,
+		evidence: inCluster(text.F("of %s, %d are ready and suit the pod's selector, affinity and tolerations",
+			text.Count(len(nodes), "node"), len(usable))),
 	}, err
 }
 
@@ -107,14 +120,17 @@ func (r *run) roomOnEKS(ctx context.Context, pod install.Pod) (room, error) {
 		}
 	}
 	for _, g := range groups {
-		if managed += g.Size; pod.Tolerates(g.Taints) {
+		managed += g.Size
+		if pod.Tolerates(g.Taints) {
 			usable += g.Size
 		}
 	}
 	others = max(0, others-managed)
 	return room{
-		nodes: usable + others, dnsDown: managed+others == 0,
-		evidence: live(text.F("node groups have %s that the pod tolerates, and %d other instances have the cluster's tag", text.Count(usable, "node"), others)),
+		nodes:   usable + others,
+		dnsDown: managed+others == 0,
+		evidence: live(text.F("node groups have %s that the pod tolerates, and %d other instances have the cluster's tag",
+			text.Count(usable, "node"), others)),
 	}, err
 }
 
@@ -126,21 +142,32 @@ func (c *scope) judgeRoom(ctx context.Context, pod install.Pod, r room) {
 	switch {
 	case r.elastic:
 	case r.nodes == 0:
-		f.code, f.loss = nowhereToRun, karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller's pods stay Pending"}
+		f.code = nowhereToRun
+		f.loss = karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller's pods stay Pending"}
 		f.message = text.F("No node can take the controller, which may not run on Karpenter's own.")
 		f.fix = text.F("Add a node group or a Fargate profile for it, or change its nodeSelector and tolerations.")
 		c.failIf(ctx, c.Kube != nil && c.Controller() != nil, f)
 		return
 	case pod.OnePerNode && r.nodes < pod.Replicas, pod.OnePerZone && r.zones < min(pod.Replicas, r.eligibleZones):
-		f.code, f.loss = replicaPending, karpenter.Loss{Impact: karpenter.Degraded, Effect: "Karpenter works, but a replica stays Pending, and helm --wait times out"}
-		f.message = text.F("The controller's %d replicas must spread over nodes and zones, and there is room for fewer.", pod.Replicas)
-		f.fix, f.snippet = text.F("Add a node in another zone, or run one replica."), setValue("replicas", "1")
+		f.code = replicaPending
+		f.loss = karpenter.Loss{
+			Impact: karpenter.Degraded,
+			Effect: "Karpenter works, but a replica stays Pending, and helm --wait times out",
+		}
+		f.message = text.F("The controller's %d replicas must spread over nodes and zones, and there is room for fewer.",
+			pod.Replicas)
+		f.fix = text.F("Add a node in another zone, or run one replica.")
+		f.snippet = setValue("replicas", "1")
 		c.warn(ctx, f)
 	}
-	if r.dnsDown && pod.DNSPolicy.Text != "Default" && pod.DNSPolicy.Text != "None" && (!pod.HostNetwork || pod.DNSPolicy.Text != "ClusterFirst") {
-		f.code, f.origin, f.loss = noClusterDNS, pod.DNSPolicy.Origin, karpenter.NoCredentials.At(c.Version)
+	if r.dnsDown && pod.DNSPolicy.Text != "Default" && pod.DNSPolicy.Text != "None" &&
+		(!pod.HostNetwork || pod.DNSPolicy.Text != "ClusterFirst") {
+		f.code = noClusterDNS
+		f.origin = pod.DNSPolicy.Origin
+		f.loss = karpenter.NoCredentials.At(c.Version)
 		f.message = text.F("The controller's dnsPolicy is ClusterFirst, and cluster DNS has nowhere to run until Karpenter gives it a node.")
-		f.fix, f.snippet = text.F("Let the controller use the VPC's resolver."), setValue("dnsPolicy", "Default")
+		f.fix = text.F("Let the controller use the VPC's resolver.")
+		f.snippet = setValue("dnsPolicy", "Default")
 		c.failIf(ctx, c.Kube != nil && c.Controller() != nil, f)
 	}
 	c.pass(ctx, text.F("The controller has a place to run."), r.evidence)

@@ -20,7 +20,9 @@ import (
 const agentAddon = "eks-pod-identity-agent"
 
 // byAssociation judges Pod Identity if that is how the pod gets the role, and reports whether it is.
-func (c *scope) byAssociation(ctx context.Context, role account.Identity, cluster account.Cluster, onlyIRSA, noOtherWay bool) (bool, error) {
+func (c *scope) byAssociation(
+	ctx context.Context, role account.Identity, cluster account.Cluster, onlyIRSA, noOtherWay bool,
+) (bool, error) {
 	pod, err := c.Pod(ctx)
 	if err != nil {
 		return false, err
@@ -34,9 +36,14 @@ func (c *scope) byAssociation(ctx context.Context, role account.Identity, cluste
 	case onlyIRSA && (controller == nil || !controller.OwnAccount):
 		// The annotation would win, and cannot be seen.
 		c.warn(ctx, finding{
-			code: annotationMissing, only: firm, resources: []string{role.ARN}, loss: karpenter.NoCredentials.At(c.Version), evidence: live(text.F("eks:ListPodIdentityAssociations")),
-			message: text.F("%s has a Pod Identity association, and the role trusts only IRSA. That works only if the service account names the role.", pod.Text()),
-			fix:     text.F("Pass the Helm values with -f, or let the role trust %s.", text.Public(resolve.PodIdentityService)),
+			code:      annotationMissing,
+			only:      firm,
+			resources: []string{role.ARN},
+			loss:      karpenter.NoCredentials.At(c.Version),
+			evidence:  live(text.F("eks:ListPodIdentityAssociations")),
+			message: text.F("%s has a Pod Identity association, and the role trusts only IRSA. "+
+				"That works only if the service account names the role.", pod.Text()),
+			fix: text.F("Pass the Helm values with -f, or let the role trust %s.", text.Public(resolve.PodIdentityService)),
 		})
 		return false, nil
 	case association != nil && path.Base(association.TargetRole) == role.Name:
@@ -51,17 +58,26 @@ func (c *scope) byAssociation(ctx context.Context, role account.Identity, cluste
 	return true, nil
 }
 
-func checkPodIdentity(ctx context.Context, c *scope, role account.Identity, cluster account.Cluster, pod resolve.Pod, association *account.Association) {
+func checkPodIdentity(
+	ctx context.Context, c *scope, role account.Identity, cluster account.Cluster, pod resolve.Pod, association *account.Association,
+) {
 	if association == nil || !strings.EqualFold(path.Base(association.Role), role.Name) {
 		f := finding{
-			code: associationMissing, only: firm, resources: []string{role.ARN}, origin: c.ServiceAccount.Origin, loss: karpenter.NoCredentials.At(c.Version),
-			message:  text.F("No Pod Identity association gives %s to the service account %s.", role.Name, pod.Text()),
-			evidence: live(text.F("eks:ListPodIdentityAssociations has none for it")), fix: text.F("Create one."),
-			snippet: text.F("aws eks create-pod-identity-association --cluster-name %s \\\n  --namespace %s --service-account %s \\\n  --role-arn %s",
+			code:      associationMissing,
+			only:      firm,
+			resources: []string{role.ARN},
+			origin:    c.ServiceAccount.Origin,
+			loss:      karpenter.NoCredentials.At(c.Version),
+			message:   text.F("No Pod Identity association gives %s to the service account %s.", role.Name, pod.Text()),
+			evidence:  live(text.F("eks:ListPodIdentityAssociations has none for it")),
+			fix:       text.F("Create one."),
+			snippet: text.F("aws eks create-pod-identity-association --cluster-name %s \\\n"+
+				"  --namespace %s --service-account %s \\\n  --role-arn %s",
 				text.Shell(c.Cluster.Text), text.Shell(pod.Namespace), text.Shell(pod.ServiceAccount), text.Shell(role.ARN)),
 		}
 		if others, _ := account.Optional(ctx, c.RoleAssociations); association != nil {
-			f.evidence, f.fix = live(text.F("its association has the role %s", association.Role)), text.F("Change the association's role, or pass that role as --role.")
+			f.evidence = live(text.F("its association has the role %s", association.Role))
+			f.fix = text.F("Change the association's role, or pass that role as --role.")
 			f.snippet = text.F("aws eks update-pod-identity-association --cluster-name %s \\\n  --association-id %s --role-arn %s",
 				text.Shell(c.Cluster.Text), text.Shell(association.ID), text.Shell(role.ARN))
 		} else if len(others) > 0 {
@@ -74,19 +90,25 @@ func checkPodIdentity(ctx context.Context, c *scope, role account.Identity, clus
 	}, func(ctx context.Context, c *scope) error {
 		return checkAgent(ctx, c, cluster, pod)
 	}, checkHosts)
-	c.pass(ctx, text.F("Pod Identity gives the role to %s.", pod.Text()), live(text.F("the association and the agent exist, and the role trusts %s", text.Public(resolve.PodIdentityService))))
+	c.pass(ctx, text.F("Pod Identity gives the role to %s.", pod.Text()),
+		live(text.F("the association and the agent exist, and the role trusts %s", text.Public(resolve.PodIdentityService))))
 }
 
 func checkAgentTrust(ctx context.Context, c *scope, role account.Identity, pod resolve.Pod, untagged bool) error {
-	request := policy.Request{As: policy.Principals{"Service": {resolve.PodIdentityService}}, Unseen: sessionKey, Context: policy.Context{
-		"aws:SourceAccount": {c.Account}, "aws:SourceArn": {c.Karpenter().ClusterARN()},
-	}.With(c.keys)}
+	request := policy.Request{
+		As:     policy.Principals{"Service": {resolve.PodIdentityService}},
+		Unseen: sessionKey,
+		Context: policy.Context{
+			"aws:SourceAccount": {c.Account}, "aws:SourceArn": {c.Karpenter().ClusterARN()},
+		}.With(c.keys),
+	}
 	actions := []string{"sts:AssumeRole"}
 	if !untagged {
 		actions = append(actions, "sts:TagSession")
 		request.Context = request.Context.With(policy.Context{
 			"aws:RequestTag/eks-cluster-name": {c.Cluster.Text}, "aws:RequestTag/eks-cluster-arn": {c.Karpenter().ClusterARN()},
-			"aws:RequestTag/kubernetes-namespace": {pod.Namespace}, "aws:RequestTag/kubernetes-service-account": {pod.ServiceAccount},
+			"aws:RequestTag/kubernetes-namespace":       {pod.Namespace},
+			"aws:RequestTag/kubernetes-service-account": {pod.ServiceAccount},
 		})
 	}
 	var refused []string
@@ -99,10 +121,16 @@ func checkAgentTrust(ctx context.Context, c *scope, role account.Identity, pod r
 	}
 	if len(refused) > 0 {
 		c.fail(ctx, finding{
-			code: trustMismatch, cause: refused, only: firm, actions: refused, resources: []string{role.ARN}, loss: karpenter.NoCredentials.At(c.Version),
-			message:  text.F("The trust policy of %s does not allow Pod Identity to call %s.", role.Name, text.Publics(refused)),
-			evidence: inPolicy(text.F("evaluated for %s and %s", text.Public(resolve.PodIdentityService), pod.Text())), fix: text.F("Add this to the role's trust policy."),
-			snippet: policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: request.As, Action: actions}),
+			code:      trustMismatch,
+			cause:     refused,
+			only:      firm,
+			actions:   refused,
+			resources: []string{role.ARN},
+			loss:      karpenter.NoCredentials.At(c.Version),
+			message:   text.F("The trust policy of %s does not allow Pod Identity to call %s.", role.Name, text.Publics(refused)),
+			evidence:  inPolicy(text.F("evaluated for %s and %s", text.Public(resolve.PodIdentityService), pod.Text())),
+			fix:       text.F("Add this to the role's trust policy."),
+			snippet:   policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: request.As, Action: actions}),
 		})
 	}
 	return nil
@@ -130,9 +158,14 @@ func checkAgent(ctx context.Context, c *scope, cluster account.Cluster, pod reso
 		return err
 	} else if name := fargateFor(profiles, pod.Namespace, c.podSpec().Labels); name != "" {
 		c.fail(ctx, finding{
-			code: onFargate, cause: []string{name}, resources: []string{name}, loss: karpenter.NoCredentials.At(c.Version),
-			message:  text.F("The Fargate profile %s selects the controller's pod, and Pod Identity does not work on Fargate.", name),
-			evidence: live(text.F("its selectors match the namespace %s", pod.Namespace)), fix: text.F("Use IRSA for this role, or run the controller on a node group."),
+			code:      onFargate,
+			cause:     []string{name},
+			resources: []string{name},
+			loss:      karpenter.NoCredentials.At(c.Version),
+			message: text.F("The Fargate profile %s selects the controller's pod, and Pod Identity does not work on Fargate.",
+				name),
+			evidence: live(text.F("its selectors match the namespace %s", pod.Namespace)),
+			fix:      text.F("Use IRSA for this role, or run the controller on a node group."),
 		})
 		return nil
 	}
@@ -143,9 +176,15 @@ func checkAgent(ctx context.Context, c *scope, cluster account.Cluster, pod reso
 	}
 	if err == nil && !found {
 		c.warn(ctx, finding{
-			code: agentMissing, only: firm, loss: karpenter.NoCredentials.At(c.Version), evidence: live(text.F("eks:ListAddons does not list it")),
-			message: text.F("The cluster has no add-on %s. Unless the agent was installed another way, the pod gets no credentials.", text.Public(agentAddon)),
-			fix:     text.F("Install the add-on."), snippet: text.F("aws eks create-addon --cluster-name %s --addon-name %s", text.Shell(c.Cluster.Text), text.Public(agentAddon)),
+			code:     agentMissing,
+			only:     firm,
+			loss:     karpenter.NoCredentials.At(c.Version),
+			evidence: live(text.F("eks:ListAddons does not list it")),
+			message: text.F("The cluster has no add-on %s. Unless the agent was installed another way, the pod gets no credentials.",
+				text.Public(agentAddon)),
+			fix: text.F("Install the add-on."),
+			snippet: text.F("aws eks create-addon --cluster-name %s --addon-name %s",
+				text.Shell(c.Cluster.Text), text.Public(agentAddon)),
 		})
 	}
 	return err
@@ -167,9 +206,12 @@ func checkHosts(ctx context.Context, c *scope) error {
 	groups, err := c.AWS.Nodegroups(ctx, c.Cluster.Text)
 	var j *permit.Judge
 	var answers []permit.Answer
-	for _, g := range slices.DeleteFunc(slices.Clone(groups), func(g account.Nodegroup) bool { return g.Role == "" || !c.podSpec().Tolerates(g.Taints) }) {
+	for _, g := range slices.DeleteFunc(slices.Clone(groups), func(g account.Nodegroup) bool {
+		return g.Role == "" || !c.podSpec().Tolerates(g.Taints)
+	}) {
 		j = c.judgeFor(account.Identity{ARN: g.Role, Name: path.Base(g.Role)}, fact.NodeRole)
-		if answers = j.Ask(ctx, []karpenter.Call{c.Karpenter().AgentCall()}); len(answers[0].Denials) == 0 {
+		answers = j.Ask(ctx, []karpenter.Call{c.Karpenter().AgentCall()})
+		if len(answers[0].Denials) == 0 {
 			break
 		}
 	}

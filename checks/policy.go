@@ -39,7 +39,8 @@ func Policy(ctx context.Context, env *awsenv.Env, opts Options) ([]json.RawMessa
 	}
 	if env == nil {
 		role, _ := arn.Parse(r.Role.Text)
-		r.Partition, r.Account = cmp.Or(role.Partition, karpenter.PartitionOf(r.Region)), cmp.Or(role.AccountID, "*")
+		r.Partition = cmp.Or(role.Partition, karpenter.PartitionOf(r.Region))
+		r.Account = cmp.Or(role.AccountID, "*")
 	}
 	r.Kubernetes = cmp.Or(r.Kubernetes, karpenter.Supported.At(r.Version)[1]) // The grant covers every version.
 	calls, err := r.allCalls(ctx)
@@ -100,7 +101,11 @@ func (r *run) queueKeyCalls(ctx context.Context, name string) []karpenter.Call {
 
 func (r *run) classCalls(ctx context.Context, class *install.Class) ([]karpenter.Call, error) {
 	k := r.Karpenter()
-	calls := launchCalls(r.Controllers(ctx), karpenter.Launch{Class: &class.NodeClass, OnDemand: true, Spot: len(r.Pools) == 0 || len(spotPools(r.Pools)) > 0})
+	calls := launchCalls(r.Controllers(ctx), karpenter.Launch{
+		Class:    &class.NodeClass,
+		OnDemand: true,
+		Spot:     len(r.Pools) == 0 || len(spotPools(r.Pools)) > 0,
+	})
 	roleARN, err := r.nodeRoleARN(ctx, class)
 	if err != nil {
 		return nil, err
@@ -120,7 +125,9 @@ func (r *run) nodeRoleARN(ctx context.Context, class *install.Class) (string, er
 		}
 	}
 	if class.Role == "" {
-		return "", text.Errorf("The role in the instance profile %s must be read from AWS. Create the profile, and run without --offline.", class.InstanceProfile)
+		return "",
+			text.Errorf("The role in the instance profile %s must be read from AWS. Create the profile, and run without --offline.",
+				class.InstanceProfile)
 	} else if strings.HasPrefix(class.Role, "arn:") {
 		return class.Role, nil
 	}
@@ -134,7 +141,9 @@ func (r *run) keyARNs(ctx context.Context, class *install.Class) (arns []string,
 			if strings.Contains(d.KMSKey, ":key/") {
 				arns = append(arns, d.KMSKey)
 			} else if d.KMSKey != "" && !strings.Contains(d.KMSKey, managedAlias) {
-				return nil, text.Errorf("The ARN of the key %s must be read from AWS. Give it as kmsKeyID, or run without --offline.", d.KMSKey)
+				return nil,
+					text.Errorf("The ARN of the key %s must be read from AWS. Give it as kmsKeyID, or run without --offline.",
+						d.KMSKey)
 			}
 		}
 		return arns, nil

@@ -33,7 +33,9 @@ func prepare(ctx context.Context, env *awsenv.Env, opts Options) (*run, error) {
 	r := &run{Target: t, opts: opts}
 	if env != nil {
 		t.AWS = account.New(ctx, env)
-		t.Partition, t.Region, t.Account = t.AWS.Partition, t.AWS.Region, t.AWS.ID
+		t.Partition = t.AWS.Partition
+		t.Region = t.AWS.Region
+		t.Account = t.AWS.ID
 	}
 	files, err := install.Read(opts.inputs())
 	if err = cmp.Or(err, r.readPlatform(), r.readKeys(), r.readPolicies()); err != nil {
@@ -60,9 +62,20 @@ var errNoClusterName = errors.New("nothing names the cluster; pass --cluster NAM
 
 func (opts Options) inputs() install.Inputs {
 	in := install.Inputs{
-		Cluster: opts.Cluster, Role: opts.Role, Version: opts.KarpenterVersion, FromVersion: opts.FromVersion, Kubernetes: opts.KubernetesVersion,
-		Namespace: opts.Namespace, ServiceAccount: opts.ServiceAccount, Release: opts.Release,
-		Endpoint: opts.ClusterEndpoint, Queue: opts.InterruptionQueue, Isolated: opts.IsolatedVPC, Set: opts.Set, Vars: opts.Vars, Getenv: opts.Getenv,
+		Cluster:        opts.Cluster,
+		Role:           opts.Role,
+		Version:        opts.KarpenterVersion,
+		FromVersion:    opts.FromVersion,
+		Kubernetes:     opts.KubernetesVersion,
+		Namespace:      opts.Namespace,
+		ServiceAccount: opts.ServiceAccount,
+		Release:        opts.Release,
+		Endpoint:       opts.ClusterEndpoint,
+		Queue:          opts.InterruptionQueue,
+		Isolated:       opts.IsolatedVPC,
+		Set:            opts.Set,
+		Vars:           opts.Vars,
+		Getenv:         opts.Getenv,
 	}
 	// An EKS context in a kubeconfig is named by the cluster's ARN, and people paste that.
 	if _, name, isARN := strings.Cut(opts.Cluster, ":cluster/"); isARN {
@@ -89,7 +102,8 @@ func (r *run) readKeys() error {
 	r.keys = policy.Context{}
 	for _, pair := range r.opts.ContextKeys {
 		key, value, ok := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); !ok || len(key) < 5 || !strings.Contains(key, ":") {
+		key = strings.TrimSpace(key)
+		if !ok || len(key) < 5 || !strings.Contains(key, ":") {
 			return fmt.Errorf("--context-key takes KEY=VALUE, such as aws:SourceVpc=vpc-0123, not %q", pair)
 		}
 		r.keys[key] = append(r.keys[key], value)

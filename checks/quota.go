@@ -14,9 +14,13 @@ import (
 var quotaFull = &code{"quota-exhausted", "The vCPU quota, less what is running, has no room for the pool's smallest type."}
 
 var quotaCheck = &check{
-	id: "nodepool.quota", title: "The vCPU quota has room for a node",
-	explanation: "Compares each vCPU quota that a pool can use, less the running instances, with its smallest type. A pool's own limits may well exceed the quota.",
-	needs:       []*check{typesCheck}, codes: []*code{quotaFull}, run: checkQuota,
+	id:    "nodepool.quota",
+	title: "The vCPU quota has room for a node",
+	explanation: "Compares each vCPU quota that a pool can use, less the running instances, with its smallest type. " +
+		"A pool's own limits may well exceed the quota.",
+	needs: []*check{typesCheck},
+	codes: []*code{quotaFull},
+	run:   checkQuota,
 }
 
 // bucket is a quota, with the smallest of a pool's types that counts against it.
@@ -26,7 +30,8 @@ type bucket struct {
 }
 
 func (b bucket) text() text.Text {
-	return text.F("%s allows %d vCPUs, %d are in use, and %s needs %d", text.Public(b.code), b.limit, b.used, text.Public(b.smallest), b.needs)
+	return text.F("%s allows %d vCPUs, %d are in use, and %s needs %d",
+		text.Public(b.code), b.limit, b.used, text.Public(b.smallest), b.needs)
 }
 
 func checkQuota(ctx context.Context, c *scope) error {
@@ -46,7 +51,9 @@ func checkPoolQuota(ctx context.Context, c *scope, pool *install.Pool) error {
 	}
 	var full []bucket
 	var evidence []fact.Evidence
-	room := slices.ContainsFunc(offers, func(o karpenter.Offer) bool { return slices.Contains(o.CapacityTypes, karpenter.Reserved) })
+	room := slices.ContainsFunc(offers, func(o karpenter.Offer) bool {
+		return slices.Contains(o.CapacityTypes, karpenter.Reserved)
+	})
 	for _, buckets := range tried {
 		if i := slices.IndexFunc(buckets, func(b bucket) bool { return b.used+b.needs <= b.limit }); i >= 0 {
 			room, evidence = true, append(evidence, live(buckets[i].text())...)
@@ -69,7 +76,8 @@ func checkPoolQuota(ctx context.Context, c *scope, pool *install.Pool) error {
 func (r *run) buckets(ctx context.Context, offers []karpenter.Offer, market string) (tried []bucket, err error) {
 	for _, offer := range offers {
 		b := bucket{code: karpenter.QuotaCode(offer.Name, market), smallest: offer.Name, needs: offer.VCPUs}
-		if b.code == "" || !slices.Contains(offer.CapacityTypes, market) || slices.ContainsFunc(tried, func(t bucket) bool { return t.code == b.code }) {
+		if b.code == "" || !slices.Contains(offer.CapacityTypes, market) ||
+			slices.ContainsFunc(tried, func(t bucket) bool { return t.code == b.code }) {
 			continue
 		}
 		var instances []account.Instance
@@ -81,7 +89,8 @@ func (r *run) buckets(ctx context.Context, offers []karpenter.Offer, market stri
 				b.used += i.VCPUs
 			}
 		}
-		if tried = append(tried, b); err != nil || b.used+b.needs <= b.limit {
+		tried = append(tried, b)
+		if err != nil || b.used+b.needs <= b.limit {
 			break
 		}
 	}
@@ -91,10 +100,15 @@ func (r *run) buckets(ctx context.Context, offers []karpenter.Offer, market stri
 func (c *scope) noRoom(pool *install.Pool, full []bucket, elsewhere bool) finding {
 	b := full[0]
 	f := finding{
-		code: quotaFull, origin: requirementsOrigin(pool), resources: []string{pool.Name},
-		message: text.F("There is no room for a node of %s: the quota %s.", c.subject, b.text()),
-		loss:    karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Launches fail", Shows: "VcpuLimitExceeded"}, fix: text.F("Ask for a higher quota, with room for all the nodes that you expect."),
-		snippet: text.F("aws service-quotas request-service-quota-increase --region %s \\\n  --service-code ec2 --quota-code %s --desired-value %d", text.Shell(c.Region), text.Public(b.code), b.used+16*b.needs),
+		code:      quotaFull,
+		origin:    requirementsOrigin(pool),
+		resources: []string{pool.Name},
+		message:   text.F("There is no room for a node of %s: the quota %s.", c.subject, b.text()),
+		loss:      karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Launches fail", Shows: "VcpuLimitExceeded"},
+		fix:       text.F("Ask for a higher quota, with room for all the nodes that you expect."),
+		snippet: text.F("aws service-quotas request-service-quota-increase --region %s \\\n"+
+			"  --service-code ec2 --quota-code %s --desired-value %d", text.Shell(c.Region), text.Public(b.code),
+			b.used+16*b.needs),
 	}
 	for _, b := range full {
 		f.cause, f.evidence = append(f.cause, b.code), append(f.evidence, live(b.text())...)

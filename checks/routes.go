@@ -67,7 +67,8 @@ func (v vpc) dead(subnet karpenter.Subnet, public bool) (why, fix text.Text) {
 	route, routed := v.defaultRoute(subnet)
 	if !routed {
 		beyond := slices.ContainsFunc(table.Routes, func(r account.Route) bool {
-			return !r.Blackhole && r.Target != "local" && !strings.HasPrefix(r.Target, "vpce-") && !strings.HasPrefix(r.Target, "eigw-")
+			return !r.Blackhole && r.Target != "local" && !strings.HasPrefix(r.Target, "vpce-") &&
+				!strings.HasPrefix(r.Target, "eigw-")
 		})
 		if beyond || table.ID == "" || subnet.Owner != "" && subnet.Owner != v.owner {
 			return why, fix
@@ -75,15 +76,19 @@ func (v vpc) dead(subnet karpenter.Subnet, public bool) (why, fix text.Text) {
 		return text.F("its route table %s has no default route", table.ID), text.F("Add a default route to a NAT gateway.")
 	}
 	if route.Blackhole {
-		return text.F("the default route of %s leads to %s, which is gone", table.ID, route.Target), text.F("Point the route at a working NAT gateway.")
+		return text.F("the default route of %s leads to %s, which is gone", table.ID, route.Target),
+			text.F("Point the route at a working NAT gateway.")
 	} else if strings.HasPrefix(route.Target, "igw-") && !public && !subnet.IPv6Only {
-		return text.F("it routes to an internet gateway, and gives nodes no public address"), text.F("Select private subnets, or set associatePublicIPAddress: true.")
+		return text.F("it routes to an internet gateway, and gives nodes no public address"),
+			text.F("Select private subnets, or set associatePublicIPAddress: true.")
 	}
 	for _, nat := range v.nats {
 		if nat.ID == route.Target && nat.State != "available" && nat.State != "pending" {
-			return text.F("its NAT gateway %s is %s", nat.ID, text.Public(nat.State)), text.F("Point the route at a working NAT gateway.")
+			return text.F("its NAT gateway %s is %s", nat.ID, text.Public(nat.State)),
+				text.F("Point the route at a working NAT gateway.")
 		} else if nat.ID == route.Target && nat.Subnet != "" && v.stranded(nat) {
-			return text.F("its NAT gateway %s is in %s, which has no way out itself", nat.ID, nat.Subnet), text.F("Put the NAT gateway in a subnet that routes to an internet gateway.")
+			return text.F("its NAT gateway %s is in %s, which has no way out itself", nat.ID, nat.Subnet),
+				text.F("Put the NAT gateway in a subnet that routes to an internet gateway.")
 		}
 	}
 	return why, fix
@@ -92,7 +97,8 @@ func (v vpc) dead(subnet karpenter.Subnet, public bool) (why, fix text.Text) {
 func (v vpc) stranded(nat account.NAT) bool {
 	table := v.table(nat.Subnet)
 	return table.ID != "" && !slices.ContainsFunc(table.Routes, func(r account.Route) bool {
-		return r.Destination == "0.0.0.0/0" && !r.Blackhole && r.Target != nat.ID && (!nat.Private || !strings.HasPrefix(r.Target, "igw-"))
+		return r.Destination == "0.0.0.0/0" && !r.Blackhole && r.Target != nat.ID &&
+			(!nat.Private || !strings.HasPrefix(r.Target, "igw-"))
 	})
 }
 

@@ -22,7 +22,8 @@ func (r *run) runAll(ctx context.Context, chosen choice) map[*check]*scope {
 	for len(outcomes) < len(chosen.listed) {
 		select {
 		case c := <-done:
-			if outcomes[c.check] = c; r.opts.Progress != nil {
+			outcomes[c.check] = c
+			if r.opts.Progress != nil {
 				r.opts.Progress(len(outcomes), len(chosen.listed))
 			}
 		case <-ended:

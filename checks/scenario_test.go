@@ -110,11 +110,13 @@ func wording(r *report.Report) string {
 			if f.Status == report.Pass || f.Code == "not-verified" && strings.Contains(b.String(), f.Message) {
 				continue
 			}
-			if fmt.Fprintf(&b, "%s: %s\n", c.ID, f.Message); f.Source != nil {
+			fmt.Fprintf(&b, "%s: %s\n", c.ID, f.Message)
+			if f.Source != nil {
 				fmt.Fprintf(&b, "  at %s:%d\n", f.Source.File, f.Source.Line)
 			}
 			if f.Fix != nil {
-				fmt.Fprintf(&b, "  fix: %s\n", strings.TrimSpace(f.Fix.Summary+" "+strings.Join(strings.Fields(f.Fix.Snippet), " ")))
+				fmt.Fprintf(&b, "  fix: %s\n",
+					strings.TrimSpace(f.Fix.Summary+" "+strings.Join(strings.Fields(f.Fix.Snippet), " ")))
 			}
 		}
 	}
@@ -165,7 +167,8 @@ func TestEveryReportKeepsTheContract(t *testing.T) {
 		}
 		for _, c := range r.Checks {
 			for _, f := range c.Findings {
-				if f.Status == report.Fail && (f.Impact == "" || f.Symptom == "" || f.Fix == nil || f.Evidence == nil) || f.Status == report.Pass && f.Evidence == nil {
+				if f.Status == report.Fail && (f.Impact == "" || f.Symptom == "" || f.Fix == nil || f.Evidence == nil) ||
+					f.Status == report.Pass && f.Evidence == nil {
 					t.Errorf("%s: %s %s lacks its impact, symptom, fix or evidence", s.name, c.ID, f.Code)
 				}
 			}
@@ -196,13 +199,15 @@ func TestEveryCheckAndCodeHasAScenario(t *testing.T) {
 			delete(seen, info.ID+" "+status)
 		}
 		for _, code := range info.Codes {
-			if delete(seen, info.ID+" "+code.Code); !seen[code.Code] {
+			delete(seen, info.ID+" "+code.Code)
+			if !seen[code.Code] {
 				t.Errorf("no scenario gives %s", code.Code)
 			}
 		}
 	}
 	for key := range seen {
-		if _, code, ok := strings.Cut(key, " "); ok && !slices.Contains([]string{"verified", "not-verified", "skip", "warn", "waived"}, code) {
+		if _, code, ok := strings.Cut(key, " "); ok &&
+			!slices.Contains([]string{"verified", "not-verified", "skip", "warn", "waived"}, code) {
 			t.Errorf("the catalogue does not list %s", key)
 		}
 	}

@@ -52,7 +52,9 @@ type scope struct {
 }
 
 func (c *scope) add(ctx context.Context, status report.Status, f finding) {
-	f.restsOn = slices.DeleteFunc(fact.Assumed(ctx), func(input string) bool { return f.only != nil && !slices.Contains(f.only, input) })
+	f.restsOn = slices.DeleteFunc(fact.Assumed(ctx), func(input string) bool {
+		return f.only != nil && !slices.Contains(f.only, input)
+	})
 	if status == report.Fail && len(f.restsOn) > 0 {
 		status = report.Warn
 	}
@@ -84,7 +86,8 @@ func (c *scope) pass(ctx context.Context, message text.Text, evidence []fact.Evi
 }
 
 func (c *scope) passing(ctx context.Context, f finding) {
-	if f.code, f.cause = verified, append(f.cause, c.subject.String()); !c.faulty() {
+	f.code, f.cause = verified, append(f.cause, c.subject.String())
+	if !c.faulty() {
 		c.add(ctx, report.Pass, f)
 	}
 }
@@ -122,7 +125,9 @@ func (k *check) blocker(err error) *check {
 type step = func(context.Context, *scope) error
 
 // each looks at all items at once. Each gets its own scope and its own copy of the assumptions so far.
-func each[T any](ctx context.Context, c *scope, items []T, subject func(T) text.Text, look func(context.Context, *scope, T) error) {
+func each[T any](
+	ctx context.Context, c *scope, items []T, subject func(T) text.Text, look func(context.Context, *scope, T) error,
+) {
 	parts, _ := fact.Map(items, func(item T) (*scope, error) {
 		ctx, trail := fact.Fork(ctx)
 		part := &scope{run: c.run, check: c.check, subject: subject(item)}
@@ -138,7 +143,9 @@ func each[T any](ctx context.Context, c *scope, items []T, subject func(T) text.
 
 // apart makes independent parts of a check at once, so that one's error or assumption does not touch the others.
 func (c *scope) apart(ctx context.Context, parts ...step) {
-	each(ctx, c, parts, func(step) text.Text { return c.subject }, func(ctx context.Context, c *scope, part step) error { return part(ctx, c) })
+	each(ctx, c, parts, func(step) text.Text { return c.subject }, func(ctx context.Context, c *scope, part step) error {
+		return part(ctx, c)
+	})
 }
 
 // perClass makes a check of a look at one class.

@@ -64,12 +64,20 @@ func (s *scribe) sensitive() []report.Sensitive {
 func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
 
 func (s *scribe) finding(k *check, f finding) report.Finding {
-	if f.others = slices.CompactFunc(f.others, func(a, b text.Text) bool { return a.String() == b.String() }); len(f.others) > 0 {
+	f.others = slices.CompactFunc(f.others, func(a, b text.Text) bool { return a.String() == b.String() })
+	if len(f.others) > 0 {
 		f.message = text.F("%s The same holds for %s.", f.message, f.others)
 	}
 	written := report.Finding{
-		ID: f.id(k), Code: f.code.name, Status: f.status, Impact: report.Impact(f.loss.Impact), DeniedBy: string(f.deniedBy), RestsOn: f.restsOn,
-		Actions: distinct(f.actions), Resources: s.privates(distinct(f.resources)), Message: s.write(f.message),
+		ID:        f.id(k),
+		Code:      f.code.name,
+		Status:    f.status,
+		Impact:    report.Impact(f.loss.Impact),
+		DeniedBy:  string(f.deniedBy),
+		RestsOn:   f.restsOn,
+		Actions:   distinct(f.actions),
+		Resources: s.privates(distinct(f.resources)),
+		Message:   s.write(f.message),
 	}
 	if f.loss.Effect != "" {
 		written.Symptom = s.write(f.loss.Symptom())
@@ -90,6 +98,12 @@ func (s *scribe) finding(k *check, f finding) report.Finding {
 
 func (s *scribe) evidence(e fact.Evidence) report.Evidence {
 	return report.Evidence{
-		Method: string(e.Method), As: e.As, Detail: s.write(e.Detail), Region: e.Region, ErrorCode: e.ErrorCode, RequestID: e.RequestID, EncodedMessage: e.Encoded,
+		Method:         string(e.Method),
+		As:             e.As,
+		Detail:         s.write(e.Detail),
+		Region:         e.Region,
+		ErrorCode:      e.ErrorCode,
+		RequestID:      e.RequestID,
+		EncodedMessage: e.Encoded,
 	}
 }

@@ -25,35 +25,55 @@ var (
 )
 
 var subnetsCheck = &check{
-	id: "nodeclass.subnets", title: "The subnet selectors match",
+	id:          "nodeclass.subnets",
+	title:       "The subnet selectors match",
 	explanation: "Resolves subnetSelectorTerms with Karpenter's own filters. Terms are alternatives, and all tags of one term must match.",
-	reports:     resolve.ErrNoSubnets, codes: []*code{selectorEmpty, termEmpty},
-	run: perClass(checkSelector(resolve.Subnets, karpenter.NoSubnets, func(w kube.Workers) []karpenter.Term { return w.Subnets })),
+	reports:     resolve.ErrNoSubnets,
+	codes:       []*code{selectorEmpty, termEmpty},
+	run: perClass(checkSelector(resolve.Subnets, karpenter.NoSubnets, func(w kube.Workers) []karpenter.Term {
+		return w.Subnets
+	})),
 }
 
 var groupsCheck = &check{
-	id: "nodeclass.security-groups", title: "The security group selectors match",
+	id:          "nodeclass.security-groups",
+	title:       "The security group selectors match",
 	explanation: "Resolves securityGroupSelectorTerms with Karpenter's own filters. The field name is the group's name, not its Name tag.",
-	reports:     resolve.ErrNoGroups, codes: []*code{selectorEmpty, termEmpty},
-	run: perClass(checkSelector(resolve.Groups, karpenter.NoSecurityGroups, func(w kube.Workers) []karpenter.Term { return w.Groups })),
+	reports:     resolve.ErrNoGroups,
+	codes:       []*code{selectorEmpty, termEmpty},
+	run: perClass(checkSelector(resolve.Groups, karpenter.NoSecurityGroups, func(w kube.Workers) []karpenter.Term {
+		return w.Groups
+	})),
 }
 
 var imagesCheck = &check{
-	id: "nodeclass.amis", title: "The image selectors match",
-	explanation: "Resolves amiSelectorTerms, and aliases through SSM for the Kubernetes version, to the images that Karpenter would put in the class's status.",
-	needs:       []*check{endpointCheck}, reports: resolve.ErrNoImages, codes: []*code{selectorEmpty, termEmpty, aliasUnpublished}, run: perClass(checkImages),
+	id:    "nodeclass.amis",
+	title: "The image selectors match",
+	explanation: "Resolves amiSelectorTerms, and aliases through SSM for the Kubernetes version, " +
+		"to the images that Karpenter would put in the class's status.",
+	needs:   []*check{endpointCheck},
+	reports: resolve.ErrNoImages,
+	codes:   []*code{selectorEmpty, termEmpty, aliasUnpublished},
+	run:     perClass(checkImages),
 }
 
 var vpcCheck = &check{
-	id: "nodeclass.vpc", title: "Subnets and groups share the cluster's VPC",
+	id:          "nodeclass.vpc",
+	title:       "Subnets and groups share the cluster's VPC",
 	explanation: "Karpenter adds no VPC filter and compares no VPCs, so a tag that another VPC also uses gives launches that fail.",
-	needs:       []*check{subnetsCheck, groupsCheck}, reports: resolve.ErrManyVPCs, codes: []*code{wrongVPC}, run: perClass(checkVPC),
+	needs:       []*check{subnetsCheck, groupsCheck},
+	reports:     resolve.ErrManyVPCs,
+	codes:       []*code{wrongVPC},
+	run:         perClass(checkVPC),
 }
 
 var capacityCheck = &check{
-	id: "nodeclass.capacity", title: "Reservations and placement group resolve",
-	explanation: "Resolves capacityReservationSelectorTerms and placementGroupSelector. A class without its reservations is still Ready, so that is a warning.",
-	codes:       []*code{termEmpty, groupMissing, gateOff}, run: checkCapacity,
+	id:    "nodeclass.capacity",
+	title: "Reservations and placement group resolve",
+	explanation: "Resolves capacityReservationSelectorTerms and placementGroupSelector. " +
+		"A class without its reservations is still Ready, so that is a warning.",
+	codes: []*code{termEmpty, groupMissing, gateOff},
+	run:   checkCapacity,
 }
 
 // selection is the outcome of one selector of a class, for wording.
@@ -76,7 +96,8 @@ func checkSelector[T karpenter.Selectable](
 			return err
 		}
 		c.judgeSelection(ctx, class, selection{
-			s.Kind, s.Terms(class), karpenter.IDs(got.Found), got.Empty, loss.At(c.Version), func(t karpenter.Term) resolve.NearMiss { return s.NearMiss(ctx, c.Target, t) }, workers,
+			s.Kind, s.Terms(class), karpenter.IDs(got.Found), got.Empty, loss.At(c.Version),
+			func(t karpenter.Term) resolve.NearMiss { return s.NearMiss(ctx, c.Target, t) }, workers,
 		})
 		return nil
 	}
@@ -92,13 +113,20 @@ func (c *scope) judgeSelection(ctx context.Context, class *install.Class, s sele
 		c.warn(ctx, f)
 	default:
 		c.passing(ctx, finding{
-			message: text.F("%s selects %s.", c.subject, text.Count(len(s.found), s.kind.Noun)).Capital(), resources: s.found, evidence: live(text.F("%s", s.found)),
+			message:   text.F("%s selects %s.", c.subject, text.Count(len(s.found), s.kind.Noun)).Capital(),
+			resources: s.found,
+			evidence:  live(text.F("%s", s.found)),
 		})
 	}
 }
 
 func (c *scope) emptyTerms(ctx context.Context, kind *code, class *install.Class, s selection) finding {
-	f := finding{code: kind, loss: s.loss, origin: class.Object.Origin("spec", string(s.kind.Field)), fix: text.F("Correct the selector, or tag the %ss that it should match.", s.kind.Noun)}
+	f := finding{
+		code:   kind,
+		loss:   s.loss,
+		origin: class.Object.Origin("spec", string(s.kind.Field)),
+		fix:    text.F("Correct the selector, or tag the %ss that it should match.", s.kind.Noun),
+	}
 	var asked, whys []text.Text
 	var corrected []karpenter.Term
 	mended := false
@@ -117,19 +145,26 @@ func (c *scope) emptyTerms(ctx context.Context, kind *code, class *install.Class
 		if len(whys) < 3 {
 			whys = append(whys, miss.Why)
 		}
-		asked, corrected, f.cause = append(asked, term.Text()), append(corrected, miss.Instead...), append(f.cause, term.Key())
-		if f.resources = append(f.resources, miss.Matches...); term.ID != "" {
+		asked = append(asked, term.Text())
+		corrected = append(corrected, miss.Instead...)
+		f.cause = append(f.cause, term.Key())
+		f.resources = append(f.resources, miss.Matches...)
+		if term.ID != "" {
 			f.resources = append(f.resources, term.ID)
 		}
 	}
-	f.message = text.Join(" ", append([]text.Text{text.F("No %s matches %s, which %s asks for.", s.kind.Noun, text.Join(", or ", asked...), c.subject)}, whys...)...)
+	f.message = text.Join(" ",
+		append([]text.Text{text.F("No %s matches %s, which %s asks for.", s.kind.Noun, text.Join(", or ", asked...), c.subject)},
+			whys...)...)
 	if len(asked) == 0 {
 		f.message = text.F("%s has no %s that can match.", c.subject, s.kind.Field).Capital()
 	}
 	f.evidence = live(text.F("Karpenter's own filters find nothing in %s", c.Region))
-	if platform, _ := account.Optional(ctx, c.Platform); !mended && platform == resolve.OpenShift && len(s.found) == 0 && class.Object.Exists() {
+	if platform, _ := account.Optional(ctx, c.Platform); !mended && platform == resolve.OpenShift && len(s.found) == 0 &&
+		class.Object.Exists() {
 		if workers, _ := c.Workers(ctx); len(s.workers(workers)) > 0 {
-			f.fix, f.snippet = text.F("Select what OpenShift's own workers use."), s.kind.YAML(s.workers(workers)...)
+			f.fix = text.F("Select what OpenShift's own workers use.")
+			f.snippet = s.kind.YAML(s.workers(workers)...)
 		}
 	} else if !class.Object.Exists() {
 		f.fix = text.F("Pass your EC2NodeClass with -f. If it has this selector: %s", f.fix)
@@ -148,7 +183,8 @@ func checkImages(ctx context.Context, c *scope, class *install.Class) error {
 	}
 	c.judgeSelection(ctx, class, selection{
 		karpenter.ImageKind, class.AMIs, slices.Compact(karpenter.IDs(got.Found)), got.Empty, karpenter.NoAMIs.At(c.Version),
-		func(t karpenter.Term) resolve.NearMiss { return c.ImageMiss(ctx, t) }, func(w kube.Workers) []karpenter.Term { return w.Images },
+		func(t karpenter.Term) resolve.NearMiss { return c.ImageMiss(ctx, t) },
+		func(w kube.Workers) []karpenter.Term { return w.Images },
 	})
 	return nil
 }
@@ -160,22 +196,31 @@ func (c *scope) unpublished(ctx context.Context, class *install.Class, alias kar
 	}
 	term := karpenter.Term{Alias: alias.String()}
 	f := finding{
-		code: aliasUnpublished, cause: []string{alias.String(), k.String()}, origin: class.Object.Origin("spec", "amiSelectorTerms", "0"), loss: karpenter.NoAlias.At(c.Version),
-		message:  text.F("AWS publishes no image with %s, which %s uses, for Kubernetes %s in %s.", term.Text(), c.subject, k, c.Region),
-		evidence: live(text.F("none of its SSM parameters leads to an image")), fix: text.F("Choose another family, or wait until AWS publishes one for this version."),
+		code:   aliasUnpublished,
+		cause:  []string{alias.String(), k.String()},
+		origin: class.Object.Origin("spec", "amiSelectorTerms", "0"),
+		loss:   karpenter.NoAlias.At(c.Version),
+		message: text.F("AWS publishes no image with %s, which %s uses, for Kubernetes %s in %s.",
+			term.Text(), c.subject, k, c.Region),
+		evidence: live(text.F("none of its SSM parameters leads to an image")),
+		fix:      text.F("Choose another family, or wait until AWS publishes one for this version."),
 	}
 	latest, _ := account.Optional(ctx, func(ctx context.Context) ([]karpenter.Image, error) {
 		return c.AliasImages(ctx, karpenter.Alias{Family: alias.Family, Version: karpenter.Latest})
 	})
 	switch {
 	case alias.AMIFamily() == karpenter.Ubuntu && karpenter.V1.Has(c.Version):
-		f.message = text.F("%s relies on the default images of Ubuntu, which Karpenter does not look up from 1.0.", c.subject).Capital()
-		f.origin, f.loss, f.evidence = class.Object.Origin("spec", "amiFamily"), karpenter.NoAMIs.At(c.Version), fromTables()
+		f.message = text.F("%s relies on the default images of Ubuntu, which Karpenter does not look up from 1.0.",
+			c.subject).Capital()
+		f.origin = class.Object.Origin("spec", "amiFamily")
+		f.loss = karpenter.NoAMIs.At(c.Version)
+		f.evidence = fromTables()
 		f.fix = text.F("Name the Ubuntu images in amiSelectorTerms. In a v1 manifest their amiFamily is AL2.")
 	case !alias.Supports(k):
 		f.loss, f.evidence = karpenter.UnsupportedAlias.At(c.Version), fromTables()
 		if alias.Family == "al2" {
-			f.fix, f.snippet = text.F("AL2 ended with Kubernetes 1.32. Move to al2023, whose user data has another format."), karpenter.ImageKind.YAML(karpenter.Term{Alias: "al2023@latest"})
+			f.fix = text.F("AL2 ended with Kubernetes 1.32. Move to al2023, whose user data has another format.")
+			f.snippet = karpenter.ImageKind.YAML(karpenter.Term{Alias: "al2023@latest"})
 		}
 	case len(latest) > 0 && latest[0].AliasVersion() != "":
 		term.Alias = alias.Family + "@" + latest[0].AliasVersion()
@@ -200,10 +245,18 @@ func checkVPC(ctx context.Context, c *scope, class *install.Class) error {
 			return
 		}
 		c.fail(ctx, finding{
-			code: wrongVPC, cause: strays, resources: strays, origin: class.Object.Origin("spec", string(field)),
-			message:  text.F("%s selects %s outside %s, %s.", c.subject, strays, whose, vpc).Capital(),
-			loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Launches fail, or nodes start where they cannot join; Karpenter does not compare VPCs", Shows: "belong to different networks"},
-			evidence: live(text.F("EC2 gives their VPCs")), fix: text.F("Narrow %s with another tag, or take the tag off what does not belong.", field),
+			code:      wrongVPC,
+			cause:     strays,
+			resources: strays,
+			origin:    class.Object.Origin("spec", string(field)),
+			message:   text.F("%s selects %s outside %s, %s.", c.subject, strays, whose, vpc).Capital(),
+			loss: karpenter.Loss{
+				Impact: karpenter.NoNodes,
+				Effect: "Launches fail, or nodes start where they cannot join; Karpenter does not compare VPCs",
+				Shows:  "belong to different networks",
+			},
+			evidence: live(text.F("EC2 gives their VPCs")),
+			fix:      text.F("Narrow %s with another tag, or take the tag off what does not belong.", field),
 		})
 	}
 	refuse(karpenter.SubnetKind.Field, karpenter.IDs(resolve.Outside(vpc, subnets)))
@@ -213,16 +266,27 @@ func checkVPC(ctx context.Context, c *scope, class *install.Class) error {
 }
 
 func checkCapacity(ctx context.Context, c *scope) error {
-	classes := slices.DeleteFunc(slices.Clone(c.Classes), func(class *install.Class) bool { return len(class.Reservations) == 0 && class.PlacementGroup == nil })
+	classes := slices.DeleteFunc(slices.Clone(c.Classes), func(class *install.Class) bool {
+		return len(class.Reservations) == 0 && class.PlacementGroup == nil
+	})
 	each(ctx, c, classes, classText, func(ctx context.Context, c *scope, class *install.Class) error {
 		c.note(ctx, checkReservations(ctx, c, class))
 		group, err := c.PlacementGroup(ctx, class)
-		if term := class.PlacementGroup; err == nil && term != nil && group.Name == "" && karpenter.PlacementGroups.Has(c.Version) {
+		if term := class.PlacementGroup; err == nil && term != nil && group.Name == "" &&
+			karpenter.PlacementGroups.Has(c.Version) {
 			c.fail(ctx, finding{
-				code: groupMissing, cause: []string{term.Key()}, resources: []string{term.ID + term.Name}, origin: class.Object.Origin("spec", "placementGroupSelector"),
-				message:  text.F("No available placement group has the %s, which %s asks for.", term.Text(), c.subject),
-				loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The node class never becomes ready, so no node launches", Shows: "PlacementGroupNotFound"},
-				evidence: live(text.F("ec2:DescribePlacementGroups in %s", c.Region)), fix: text.F("Create the group, or correct the selector."),
+				code:      groupMissing,
+				cause:     []string{term.Key()},
+				resources: []string{term.ID + term.Name},
+				origin:    class.Object.Origin("spec", "placementGroupSelector"),
+				message:   text.F("No available placement group has the %s, which %s asks for.", term.Text(), c.subject),
+				loss: karpenter.Loss{
+					Impact: karpenter.NoNodes,
+					Effect: "The node class never becomes ready, so no node launches",
+					Shows:  "PlacementGroupNotFound",
+				},
+				evidence: live(text.F("ec2:DescribePlacementGroups in %s", c.Region)),
+				fix:      text.F("Create the group, or correct the selector."),
 			})
 		} else if err == nil {
 			c.pass(ctx, text.F("What %s selects exists.", c.subject), live(text.F("EC2 lists it")))
@@ -237,21 +301,33 @@ func checkCapacity(ctx context.Context, c *scope) error {
 
 func checkReservations(ctx context.Context, c *scope, class *install.Class) error {
 	field := string(karpenter.ReservationKind.Field)
-	loss := karpenter.Loss{Impact: karpenter.Degraded, Effect: "Nodes launch without the reservation, and the node class shows Ready"}
+	loss := karpenter.Loss{
+		Impact: karpenter.Degraded,
+		Effect: "Nodes launch without the reservation, and the node class shows Ready",
+	}
 	if len(class.Reservations) > 0 && karpenter.Reservations.Has(c.Version) && !c.Settings().ReservedCapacity {
 		c.warn(ctx, finding{
-			code: gateOff, origin: class.Object.Origin("spec", field), loss: loss, evidence: stated(install.Origin{}, text.F("the gate is off by default before 1.6")),
-			message: text.F("%s selects capacity reservations, but the ReservedCapacity gate is off.", c.subject).Capital(),
-			fix:     text.F("Turn it on."), snippet: setValue("settings.featureGates.reservedCapacity", "true"),
+			code:     gateOff,
+			origin:   class.Object.Origin("spec", field),
+			loss:     loss,
+			evidence: stated(install.Origin{}, text.F("the gate is off by default before 1.6")),
+			message:  text.F("%s selects capacity reservations, but the ReservedCapacity gate is off.", c.subject).Capital(),
+			fix:      text.F("Turn it on."),
+			snippet:  setValue("settings.featureGates.reservedCapacity", "true"),
 		})
 	}
 	got, err := c.Reservations(ctx, class)
 	for _, i := range got.Empty {
 		if term := class.Reservations[i]; err == nil {
 			c.warn(ctx, finding{
-				code: termEmpty, cause: []string{term.Key()}, resources: strings.Fields(term.ID), origin: class.Object.Origin("spec", field, strconv.Itoa(i)), loss: loss,
-				message:  text.F("No active capacity reservation matches %s, which %s asks for.", term.Text(), c.subject),
-				evidence: live(text.F("ec2:DescribeCapacityReservations in %s", c.Region)), fix: text.F("Correct the term, or remove it if the reservation has ended."),
+				code:      termEmpty,
+				cause:     []string{term.Key()},
+				resources: strings.Fields(term.ID),
+				origin:    class.Object.Origin("spec", field, strconv.Itoa(i)),
+				loss:      loss,
+				message:   text.F("No active capacity reservation matches %s, which %s asks for.", term.Text(), c.subject),
+				evidence:  live(text.F("ec2:DescribeCapacityReservations in %s", c.Region)),
+				fix:       text.F("Correct the term, or remove it if the reservation has ended."),
 			})
 		}
 	}

@@ -25,10 +25,14 @@ var (
 )
 
 var settingsCheck = &check{
-	id: "settings.values", title: "The Helm values are valid for this release",
-	explanation: "The chart has no values schema, and ignores retired and misspelt keys without a word. This works out the environment that the files alone would render, " +
+	id:    "settings.values",
+	title: "The Helm values are valid for this release",
+	explanation: "The chart has no values schema, and ignores retired and misspelt keys without a word. " +
+		"This works out the environment that the files alone would render, " +
 		"judges it as the controller does, and reports a flag that says something else.",
-	offline: true, codes: []*code{clusterNameMissing, settingInvalid, flagContradicts, keyRetired, keyTooNew, keyUnknown, chartSource}, run: checkSettings,
+	offline: true,
+	codes:   []*code{clusterNameMissing, settingInvalid, flagContradicts, keyRetired, keyTooNew, keyUnknown, chartSource},
+	run:     checkSettings,
 }
 
 var badOptions = karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller panics at start-up", Shows: "validating options"}
@@ -54,10 +58,12 @@ func checkSettings(ctx context.Context, c *scope) error {
 			c.checkSource(ctx, release)
 		}
 	}
-	if c.Release(ctx); c.Chart != nil {
+	c.Release(ctx)
+	if c.Chart != nil {
 		c.checkKeys(ctx, karpenter.ChartKeys(), nil)
 	}
-	c.pass(ctx, text.F("Karpenter %s accepts these settings.", c.Version), stated(controller.Origin, text.F("%s in the controller's environment", text.Count(len(controller.Env), "variable"))))
+	c.pass(ctx, text.F("Karpenter %s accepts these settings.", c.Version),
+		stated(controller.Origin, text.F("%s in the controller's environment", text.Count(len(controller.Env), "variable"))))
 	return nil
 }
 
@@ -66,12 +72,17 @@ func (c *scope) checkClusterName(ctx context.Context, controller *install.Contro
 		return
 	}
 	f := finding{
-		code: clusterNameMissing, origin: controller.Origin, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: badOptions.Effect, Shows: "missing field, cluster-name"},
-		message: text.F("Nothing sets settings.clusterName."), evidence: stated(controller.Origin, text.F("the environment has no CLUSTER_NAME")),
-		fix: text.F("Set it. If your install command does, pass the same --set here."), snippet: c.setSetting(karpenter.EnvCluster, cmp.Or(c.Cluster.Text, "NAME")),
+		code:     clusterNameMissing,
+		origin:   controller.Origin,
+		loss:     karpenter.Loss{Impact: karpenter.Crash, Effect: badOptions.Effect, Shows: "missing field, cluster-name"},
+		message:  text.F("Nothing sets settings.clusterName."),
+		evidence: stated(controller.Origin, text.F("the environment has no CLUSTER_NAME")),
+		fix:      text.F("Set it. If your install command does, pass the same --set here."),
+		snippet:  c.setSetting(karpenter.EnvCluster, cmp.Or(c.Cluster.Text, "NAME")),
 	}
 	if c.Chart != nil && karpenter.RenderNeedsCluster.Has(c.Version) {
-		f.loss.Effect, f.loss.Shows = "The chart does not render", "Chart cannot be installed without a valid settings.clusterName!"
+		f.loss.Effect = "The chart does not render"
+		f.loss.Shows = "Chart cannot be installed without a valid settings.clusterName!"
 	}
 	if meant := controller.Meant[karpenter.EnvCluster]; meant.Given {
 		var old []text.Public
@@ -82,7 +93,8 @@ func (c *scope) checkClusterName(ctx context.Context, controller *install.Contro
 		}
 		slices.Sort(old)
 		f.origin, f.fix = meant.Origin, text.F("Move the name there.")
-		f.message = text.F("The chart of %s reads the cluster's name only from settings.clusterName, and the values have it under %s.", c.Version, old)
+		f.message = text.F("The chart of %s reads the cluster's name only from settings.clusterName, and the values have it under %s.",
+			c.Version, old)
 		c.Release(ctx)
 		f.only = firm
 	}
@@ -129,8 +141,13 @@ func (c *scope) checkSetting(ctx context.Context, s karpenter.Setting, v install
 		return
 	}
 	f := finding{
-		code: settingInvalid, cause: []string{s.Env}, origin: v.Origin, loss: badOptions, evidence: stated(v.Origin, text.F("it becomes %s", text.Public(s.Env))),
-		message: text.F("%s is %s, and must be %s.", text.Public(s.Key), text.Quote(v.Text), demand), fix: text.F("Correct the value."),
+		code:     settingInvalid,
+		cause:    []string{s.Env},
+		origin:   v.Origin,
+		loss:     badOptions,
+		evidence: stated(v.Origin, text.F("it becomes %s", text.Public(s.Env))),
+		message:  text.F("%s is %s, and must be %s.", text.Public(s.Key), text.Quote(v.Text), demand),
+		fix:      text.F("Correct the value."),
 	}
 	number, err := strconv.ParseFloat(v.Text, 64)
 	_, durationErr := time.ParseDuration(v.Text)
@@ -148,26 +165,39 @@ func (c *scope) checkGates(ctx context.Context, setting install.Value) {
 	for _, name := range slices.Sorted(maps.Keys(gates)) {
 		if _, err := strconv.ParseBool(gates[name]); err != nil {
 			c.fail(ctx, finding{
-				code: settingInvalid, cause: []string{name}, origin: setting.Origin, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: badOptions.Effect, Shows: "parsing feature gates"},
-				message:  text.F("The feature gate %s is rendered as %s, which is neither true nor false.", name, text.Quote(gates[name])),
-				evidence: stated(setting.Origin, text.F("FEATURE_GATES")), fix: text.F("Set it."),
-				snippet: text.F("--set settings.featureGates.%s=false", text.Shell(strings.ToLower(name[:1])+name[1:])),
+				code:   settingInvalid,
+				cause:  []string{name},
+				origin: setting.Origin,
+				loss:   karpenter.Loss{Impact: karpenter.Crash, Effect: badOptions.Effect, Shows: "parsing feature gates"},
+				message: text.F("The feature gate %s is rendered as %s, which is neither true nor false.",
+					name, text.Quote(gates[name])),
+				evidence: stated(setting.Origin, text.F("FEATURE_GATES")),
+				fix:      text.F("Set it."),
+				snippet:  text.F("--set settings.featureGates.%s=false", text.Shell(strings.ToLower(name[:1])+name[1:])),
 			})
 		}
 	}
 }
 
 func (c *scope) checkSource(ctx context.Context, r *install.Release) {
-	f := finding{code: chartSource, loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "The chart cannot be pulled, so nothing is installed"}}
+	f := finding{
+		code: chartSource,
+		loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "The chart cannot be pulled, so nothing is installed"},
+	}
 	v, err := karpenter.ParseVersion(r.Version.Text)
 	// Flux matches versions as numbers, and a mirror may have any tags.
-	official := r.Tool != install.Flux && strings.Contains(r.Repository.Text, "ecr.aws/karpenter") && strings.Count(r.Version.Text, ".") == 2 && err == nil
+	official := r.Tool != install.Flux && strings.Contains(r.Repository.Text, "ecr.aws/karpenter") &&
+		strings.Count(r.Version.Text, ".") == 2 && err == nil
 	switch prefixed := karpenter.ChartHasVPrefix.Has(v); {
 	case strings.Contains(r.Repository.Text, "charts.karpenter.sh"):
-		f.cause, f.origin, f.message = []string{"repository"}, r.Repository.Origin, text.F("The repository charts.karpenter.sh ends at 0.16.")
+		f.cause = []string{"repository"}
+		f.origin = r.Repository.Origin
+		f.message = text.F("The repository charts.karpenter.sh ends at 0.16.")
 		f.fix = text.F("Use the OCI registry that Karpenter's getting-started guide names.")
 	case official && prefixed != strings.HasPrefix(r.Version.Text, "v"):
-		f.cause, f.origin, f.message = []string{"version"}, r.Version.Origin, text.F("Chart versions have a v up to 0.34, and none after.")
+		f.cause = []string{"version"}
+		f.origin = r.Version.Origin
+		f.message = text.F("Chart versions have a v up to 0.34, and none after.")
 		f.fix = text.F("Write %s.", v)
 		if prefixed {
 			f.fix = text.F("Write v%s.", v)

@@ -30,7 +30,8 @@ func (s *settler) result(k *check) report.Check {
 		reasons = append([]text.Text{text.F("Blocked by %s.", text.Public(blocker.id))}, reasons...)
 		// Unless the blocker's own fault is in plain sight, a skip would hide it.
 		if status := s.result(blocker).Status; status != report.Fail && status != report.Warn {
-			findings = append(findings, doubt(blocker.id, text.F("It cannot be verified until %s is mended.", text.Public(blocker.id))))
+			findings = append(findings,
+				doubt(blocker.id, text.F("It cannot be verified until %s is mended.", text.Public(blocker.id))))
 		}
 	}
 	if s.chosen.required[k] {
@@ -41,8 +42,11 @@ func (s *settler) result(k *check) report.Check {
 		s.waivers.apply(k, &written)
 		result.Findings = append(result.Findings, written)
 	}
-	if result.Status = statusOf(result.Findings); result.Status == report.Unknown {
-		result.Reason = result.Findings[slices.IndexFunc(result.Findings, func(f report.Finding) bool { return f.Status == report.Unknown })].Message
+	result.Status = statusOf(result.Findings)
+	if result.Status == report.Unknown {
+		result.Reason = result.Findings[slices.IndexFunc(result.Findings, func(f report.Finding) bool {
+			return f.Status == report.Unknown
+		})].Message
 	} else if result.Status == report.Skip {
 		result.Reason = s.write(append(reasons, text.F("There is nothing to check."))[0])
 	}
@@ -61,7 +65,9 @@ func unmet(findings []finding, reasons []text.Text, blocked bool) []finding {
 	}
 	for _, f := range findings {
 		if len(f.restsOn) > 0 {
-			d := doubt("required", text.F("The check is required, and rests on an assumed %s. Give the real one, with -f or a flag.", text.Publics(f.restsOn)))
+			d := doubt("required",
+				text.F("The check is required, and rests on an assumed %s. Give the real one, with -f or a flag.",
+					text.Publics(f.restsOn)))
 			d.restsOn = f.restsOn
 			return []finding{d}
 		}
@@ -103,9 +109,12 @@ func merge(k *check, findings []finding) []finding {
 		if report.Worst(kept.status, f.status) != kept.status {
 			kept, f = f, kept
 		}
-		kept.resources, kept.actions, kept.others = append(kept.resources, f.resources...), append(kept.actions, f.actions...), append(kept.others, f.others...)
+		kept.resources = append(kept.resources, f.resources...)
+		kept.actions = append(kept.actions, f.actions...)
+		kept.others = append(kept.others, f.others...)
 		if f.status == report.Pass && kept.message.String() != f.message.String() {
-			kept.message, kept.evidence = text.Join(" ", kept.message, f.message), slices.Concat(kept.evidence, f.evidence)
+			kept.message = text.Join(" ", kept.message, f.message)
+			kept.evidence = slices.Concat(kept.evidence, f.evidence)
 		} else if f.status != report.Unknown && f.subject.String() != kept.subject.String() {
 			kept.others = append(kept.others, f.subject)
 		}

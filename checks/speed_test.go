@@ -39,7 +39,8 @@ func measure(t testing.TB, f *fixture, delay time.Duration, serial bool) (*count
 	var c counts
 	var turn sync.Mutex
 	f.Before = func(_ context.Context, call sample.Call) error {
-		if c.requests.Add(1); strings.Contains(call.Action, "Simulate") {
+		c.requests.Add(1)
+		if strings.Contains(call.Action, "Simulate") {
 			c.simulations.Add(1)
 		}
 		if serial {
@@ -58,7 +59,8 @@ func measure(t testing.TB, f *fixture, delay time.Duration, serial bool) (*count
 
 func TestRequestsStayInBudget(t *testing.T) {
 	for _, budget := range []struct{ classes, requests, simulations int32 }{{1, 140, 50}, {50, 280, 120}} {
-		if c, _ := measure(t, estate(int(budget.classes)), 0, false); c.requests.Load() > budget.requests || c.simulations.Load() > budget.simulations {
+		if c, _ := measure(t, estate(int(budget.classes)), 0, false); c.requests.Load() > budget.requests ||
+			c.simulations.Load() > budget.simulations {
 			t.Errorf("%d requests and %d simulations, for a budget of %+v", c.requests.Load(), c.simulations.Load(), budget)
 		}
 	}

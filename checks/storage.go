@@ -27,10 +27,14 @@ var (
 )
 
 var storageCheck = &check{
-	id: "node.storage", title: "Volumes fit and their keys can be used",
-	explanation: "Compares each volume with the images that a pool can use, and finds every KMS key in play: the mapping's, the account's default and the image's. " +
+	id:    "node.storage",
+	title: "Volumes fit and their keys can be used",
+	explanation: "Compares each volume with the images that a pool can use, and finds every KMS key in play: the mapping's, " +
+		"the account's default and the image's. " +
 		"A key's policy, its grants and the principal's policies are read together. The policy of another account's key cannot be read.",
-	needs: []*check{principalCheck, imagesCheck}, codes: []*code{volumeSmall, keyUnusable, keyDenied}, run: perClass(checkStorage),
+	needs: []*check{principalCheck, imagesCheck},
+	codes: []*code{volumeSmall, keyUnusable, keyDenied},
+	run:   perClass(checkStorage),
 }
 
 // managedAlias starts the alias of a key that AWS manages. Describing one can create it.
@@ -57,7 +61,8 @@ func checkStorage(ctx context.Context, c *scope, class *install.Class) error {
 	each(ctx, c, uses, func(keyUse) text.Text { return c.subject }, func(ctx context.Context, c *scope, use keyUse) error {
 		return c.checkKey(ctx, use, c.Karpenter().KeyCalls)
 	})
-	c.pass(ctx, text.F("The volumes of %s fit its images.", c.subject), live(text.F("%s in play", text.Count(len(uses), "customer key"))))
+	c.pass(ctx, text.F("The volumes of %s fit its images.", c.subject),
+		live(text.F("%s in play", text.Count(len(uses), "customer key"))))
 	return nil
 }
 
@@ -97,12 +102,22 @@ func (c *scope) checkSizes(ctx context.Context, class *install.Class, images []k
 			need = snapshot.GiB
 			c.note(ctx, err)
 		}
-		if origin := class.Object.Origin("spec", "blockDeviceMappings", strconv.Itoa(i), "ebs", "volumeSize"); d.GiB != 0 && d.GiB < need {
+		if origin := class.Object.Origin("spec", "blockDeviceMappings", strconv.Itoa(i), "ebs", "volumeSize"); d.GiB != 0 &&
+			d.GiB < need {
 			c.fail(ctx, finding{
-				code: volumeSmall, cause: []string{class.Name, d.Name}, resources: []string{source}, origin: origin,
-				message:  text.F("%s gives %s %d GiB, and %s needs %d GiB.", c.subject, d.Name, d.GiB, source, need).Capital(),
-				loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Every launch from that image fails", Shows: "InvalidBlockDeviceMapping"},
-				evidence: live(text.F("the size of its snapshot")), fix: text.F("Give the volume at least this, in blockDeviceMappings."), snippet: text.F("volumeSize: %dGi", need),
+				code:      volumeSmall,
+				cause:     []string{class.Name, d.Name},
+				resources: []string{source},
+				origin:    origin,
+				message:   text.F("%s gives %s %d GiB, and %s needs %d GiB.", c.subject, d.Name, d.GiB, source, need).Capital(),
+				loss: karpenter.Loss{
+					Impact: karpenter.NoNodes,
+					Effect: "Every launch from that image fails",
+					Shows:  "InvalidBlockDeviceMapping",
+				},
+				evidence: live(text.F("the size of its snapshot")),
+				fix:      text.F("Give the volume at least this, in blockDeviceMappings."),
+				snippet:  text.F("volumeSize: %dGi", need),
 			})
 		}
 	}
@@ -111,12 +126,14 @@ func (c *scope) checkSizes(ctx context.Context, class *install.Class, images []k
 // volumeKeys finds the keys of a class's volumes, other than AWS's own alias.
 func (r *run) volumeKeys(ctx context.Context, class *install.Class, images []karpenter.Image) (uses []keyUse, err error) {
 	add := func(id string, by text.Text, origin install.Origin) {
-		if id != "" && !strings.Contains(id, managedAlias) && !slices.ContainsFunc(uses, func(u keyUse) bool { return u.id == id }) {
+		if id != "" && !strings.Contains(id, managedAlias) &&
+			!slices.ContainsFunc(uses, func(u keyUse) bool { return u.id == id }) {
 			uses = append(uses, keyUse{id, by, origin})
 		}
 	}
 	for i, d := range class.Devices {
-		add(d.KMSKey, text.F("the volume %s", d.Name), class.Object.Origin("spec", "blockDeviceMappings", strconv.Itoa(i), "ebs", "kmsKeyID"))
+		add(d.KMSKey, text.F("the volume %s", d.Name),
+			class.Object.Origin("spec", "blockDeviceMappings", strconv.Itoa(i), "ebs", "kmsKeyID"))
 	}
 	var volumes []karpenter.Device
 	for _, image := range images {
@@ -129,7 +146,9 @@ func (r *run) volumeKeys(ctx context.Context, class *install.Class, images []kar
 			}
 		}
 	}
-	volumes = slices.DeleteFunc(append(volumes, class.EffectiveDevices()...), func(d karpenter.Device) bool { return d.KMSKey != "" })
+	volumes = slices.DeleteFunc(append(volumes, class.EffectiveDevices()...), func(d karpenter.Device) bool {
+		return d.KMSKey != ""
+	})
 	encrypted := slices.ContainsFunc(volumes, func(d karpenter.Device) bool { return d.Encrypted })
 	if !encrypted && len(volumes) > 0 && err == nil {
 		encrypted, err = r.AWS.EncryptsByDefault(ctx)
@@ -151,23 +170,34 @@ func (c *scope) checkKey(ctx context.Context, use keyUse, calls func(keyARN stri
 			return err
 		}
 		c.recordFaults(ctx, keyDenied, j, j.Ask(ctx, calls(use.id)))
-		return text.Errorf("The key %s belongs to another account, so its policy cannot be read. Ask its owner whether Karpenter's role may use it, and waive this.", use.id)
+		return text.Errorf("The key %s belongs to another account, so its policy cannot be read. "+
+			"Ask its owner whether Karpenter's role may use it, and waive this.", use.id)
 	}
 	key, err := c.AWS.Key(ctx, use.id)
-	f := finding{code: keyUnusable, cause: []string{use.id}, resources: []string{use.id}, origin: use.origin, loss: calls(use.id)[0].Loss, evidence: live(text.F("kms:DescribeKey"))}
+	f := finding{
+		code:      keyUnusable,
+		cause:     []string{use.id},
+		resources: []string{use.id},
+		origin:    use.origin,
+		loss:      calls(use.id)[0].Loss,
+		evidence:  live(text.F("kms:DescribeKey")),
+	}
 	switch {
 	case awserr.Is(err, awserr.NotFound):
-		f.message, f.fix = text.F("The key %s, for %s, does not exist in %s.", use.id, use.by, c.Region), text.F("Name a key of this region.")
+		f.message = text.F("The key %s, for %s, does not exist in %s.", use.id, use.by, c.Region)
+		f.fix = text.F("Name a key of this region.")
 	case err != nil || key.Managed:
 		return err
 	case key.State != "Enabled":
 		f.message = text.F("The key %s, for %s, is in the state %s.", key.ARN, use.by, text.Public(text.Printable(key.State)))
-		f.fix, f.snippet = text.F("Enable it, or use another."), text.F("aws kms enable-key --key-id %s", text.Shell(key.ARN))
+		f.fix = text.F("Enable it, or use another.")
+		f.snippet = text.F("aws kms enable-key --key-id %s", text.Shell(key.ARN))
 		if key.State == "PendingDeletion" {
 			f.snippet = text.F("aws kms cancel-key-deletion --key-id %s\n%s", text.Shell(key.ARN), f.snippet)
 		}
 	case !key.Symmetric:
-		f.message, f.fix = text.F("The key %s, for %s, is not symmetric.", key.ARN, use.by), text.F("Use a symmetric encryption key.")
+		f.message = text.F("The key %s, for %s, is not symmetric.", key.ARN, use.by)
+		f.fix = text.F("Use a symmetric encryption key.")
 	default:
 		return c.checkKeyAccess(ctx, use, key, calls(key.ARN))
 	}
@@ -185,7 +215,8 @@ func (c *scope) checkKeyAccess(ctx context.Context, use keyUse, key account.Key,
 		return err
 	}
 	answers := j.Ask(ctx, calls)
-	if j.Weigh(answers, documents, true); j.Identity.ARN != "" && slices.ContainsFunc(answers, func(a permit.Answer) bool { return len(a.Denials) > 0 }) {
+	j.Weigh(answers, documents, true)
+	if j.Identity.ARN != "" && slices.ContainsFunc(answers, func(a permit.Answer) bool { return len(a.Denials) > 0 }) {
 		granted, err := c.AWS.Granted(ctx, key.ARN, j.Identity.ARN)
 		if err != nil {
 			return err
@@ -202,7 +233,9 @@ func (c *scope) checkKeyAccess(ctx context.Context, use keyUse, key account.Key,
 	c.recordFaults(ctx, keyDenied, j, answers)
 	for i := range c.findings[before:] {
 		if f := &c.findings[before+i]; f.code == keyDenied {
-			f.cause, f.origin, f.message = append(f.cause, key.ARN), use.origin, text.F("%s The key is for %s.", f.message, use.by)
+			f.cause = append(f.cause, key.ARN)
+			f.origin = use.origin
+			f.message = text.F("%s The key is for %s.", f.message, use.by)
 		}
 	}
 	return nil

@@ -24,19 +24,29 @@ var (
 	annotationMissing  = &code{"role-annotation-missing", "The service account does not name the role."}
 	associationMissing = &code{"association-missing", "No Pod Identity association gives the role to the service account."}
 	agentMissing       = &code{"pod-identity-agent-missing", "The Pod Identity agent was not found."}
-	agentDenied        = &code{"pod-identity-agent-denied", "The role of the nodes that run the controller may not fetch credentials for pods."}
-	onFargate          = &code{"pod-identity-on-fargate", "The pod runs on Fargate, which has no Pod Identity."}
-	noMetadata         = &code{"instance-role-unreachable", "The role is an instance's, and the pod will not get it from instance metadata."}
-	chainDenied        = &code{"assume-role-denied", "The pod's role may not assume the role that Karpenter acts as."}
+	agentDenied        = &code{
+		"pod-identity-agent-denied", "The role of the nodes that run the controller may not fetch credentials for pods.",
+	}
+	onFargate  = &code{"pod-identity-on-fargate", "The pod runs on Fargate, which has no Pod Identity."}
+	noMetadata = &code{
+		"instance-role-unreachable", "The role is an instance's, and the pod will not get it from instance metadata.",
+	}
+	chainDenied = &code{"assume-role-denied", "The pod's role may not assume the role that Karpenter acts as."}
 )
 
 var trustCheck = &check{
-	id: "identity.trust", title: "The pod will get its credentials",
-	explanation: "Evaluates the role's trust policy against what the pod will present: an IRSA token of any issuer, EKS Pod Identity, or the instance's role. " +
-		"Off EKS the issuer is taken from the trust policy, unless --kube shows OpenShift's own. The keys of an IAM user lie in a Secret, and are not read.",
+	id:    "identity.trust",
+	title: "The pod will get its credentials",
+	explanation: "Evaluates the role's trust policy against what the pod will present: an IRSA token of any issuer, " +
+		"EKS Pod Identity, or the instance's role. " +
+		"Off EKS the issuer is taken from the trust policy, unless --kube shows OpenShift's own. " +
+		"The keys of an IAM user lie in a Secret, and are not read.",
 	needs: []*check{principalCheck, endpointCheck},
-	codes: []*code{providerMissing, audienceMissing, trustMismatch, annotationMissing, associationMissing, agentMissing, agentDenied, onFargate, noMetadata, chainDenied},
-	run:   checkTrust,
+	codes: []*code{
+		providerMissing, audienceMissing, trustMismatch, annotationMissing, associationMissing, agentMissing, agentDenied,
+		onFargate, noMetadata, chainDenied,
+	},
+	run: checkTrust,
 }
 
 const (
@@ -60,7 +70,8 @@ func checkTrust(ctx context.Context, c *scope) error {
 	if err != nil {
 		return err
 	} else if role.User {
-		c.pass(ctx, text.F("Karpenter signs in as a user, which needs no trust policy."), live(text.F("IAM describes %s", role.ARN)))
+		c.pass(ctx, text.F("Karpenter signs in as a user, which needs no trust policy."),
+			live(text.F("IAM describes %s", role.ARN)))
 		return nil
 	}
 	cluster, onEKS, err := c.OnEKS(ctx)
@@ -74,12 +85,17 @@ func checkTrust(ctx context.Context, c *scope) error {
 		}
 		return err
 	})
-	providers := slices.DeleteFunc(trusted(role, "Federated"), func(name string) bool { return !strings.Contains(name, providerPart) })
+	providers := slices.DeleteFunc(trusted(role, "Federated"), func(name string) bool {
+		return !strings.Contains(name, providerPart)
+	})
 	services := trusted(role, "Service")
-	isInstances := slices.ContainsFunc(karpenter.EC2Services(c.Partition), func(s string) bool { return slices.Contains(services, s) })
+	isInstances := slices.ContainsFunc(karpenter.EC2Services(c.Partition), func(s string) bool {
+		return slices.Contains(services, s)
+	})
 	if onEKS && !c.UsesIRSA() {
 		onlyIRSA := len(providers) > 0 && !slices.Contains(services, resolve.PodIdentityService)
-		if settled, err := c.byAssociation(ctx, role, cluster, onlyIRSA, len(providers) == 0 && !isInstances); settled || err != nil {
+		if settled, err := c.byAssociation(ctx, role, cluster, onlyIRSA, len(providers) == 0 && !isInstances); settled ||
+			err != nil {
 			return err
 		}
 	}
@@ -108,12 +124,17 @@ func checkOtherIssuer(ctx context.Context, c *scope, role account.Identity, prov
 	if len(issuers) > 0 {
 		return checkWebIdentity(ctx, c, role, issuers, false)
 	} else if len(trusted(role, "AWS")) > 0 {
-		return text.Errorf("The role trusts only other AWS identities, so a broker or a credentials file must give it to the pod. That cannot be seen from here.")
+		return text.Errorf("The role trusts only other AWS identities, so a broker or a credentials file must give it to the " +
+			"pod. That cannot be seen from here.")
 	}
 	c.fail(ctx, finding{
-		code: trustMismatch, resources: []string{role.ARN}, loss: karpenter.NoCredentials.At(c.Version),
-		message: text.F("The role %s trusts nothing that a pod in this cluster can present.", role.Name), evidence: inPolicy(text.F("its trust policy names no OIDC provider")),
-		fix: text.F("Register the cluster's service account issuer as an IAM OIDC provider, and trust it for %s.", text.Public(webIdentity)),
+		code:      trustMismatch,
+		resources: []string{role.ARN},
+		loss:      karpenter.NoCredentials.At(c.Version),
+		message:   text.F("The role %s trusts nothing that a pod in this cluster can present.", role.Name),
+		evidence:  inPolicy(text.F("its trust policy names no OIDC provider")),
+		fix: text.F("Register the cluster's service account issuer as an IAM OIDC provider, and trust it for %s.",
+			text.Public(webIdentity)),
 	})
 	return nil
 }
@@ -122,22 +143,27 @@ func checkInstanceRole(ctx context.Context, c *scope, role account.Identity) err
 	platform, err := c.Platform(ctx)
 	controller := c.Controller()
 	f := finding{
-		code: noMetadata, resources: []string{role.ARN}, loss: karpenter.NoCredentials.At(c.Version), evidence: inPolicy(text.F("its trust policy names only EC2")),
-		message: text.F("%s is a role for instances, and OpenShift's pod network cannot reach instance metadata.", role.Name),
-		fix:     text.F("Give Karpenter a role of its own that trusts the cluster's OIDC provider."),
+		code:      noMetadata,
+		resources: []string{role.ARN},
+		loss:      karpenter.NoCredentials.At(c.Version),
+		evidence:  inPolicy(text.F("its trust policy names only EC2")),
+		message:   text.F("%s is a role for instances, and OpenShift's pod network cannot reach instance metadata.", role.Name),
+		fix:       text.F("Give Karpenter a role of its own that trusts the cluster's OIDC provider."),
 	}
 	if platform == resolve.OpenShift && (controller == nil || !controller.HostNetwork) {
 		c.failIf(ctx, controller != nil, f)
 	} else if platform == resolve.EKS {
 		var groups []account.Nodegroup
 		groups, err = c.AWS.Nodegroups(ctx, c.Cluster.Text)
-		if len(groups) > 0 && err == nil && !slices.ContainsFunc(groups, func(g account.Nodegroup) bool { return path.Base(g.Role) == role.Name }) {
+		if len(groups) > 0 && err == nil &&
+			!slices.ContainsFunc(groups, func(g account.Nodegroup) bool { return path.Base(g.Role) == role.Name }) {
 			f.message = text.F("%s is a role for instances, and none of the cluster's node groups has it.", role.Name)
 			c.warn(ctx, f)
 		}
 	}
 	c.note(ctx, err)
-	c.pass(ctx, text.F("The role is for instances. The controller must run on one that has it, and that lets pods reach instance metadata."), f.evidence)
+	c.pass(ctx,
+		text.F("The role is for instances. The controller must run on one that has it, and that lets pods reach instance metadata."), f.evidence)
 	return nil
 }
 
@@ -172,12 +198,15 @@ func checkWebIdentity(ctx context.Context, c *scope, role account.Identity, issu
 	for _, p := range known {
 		for _, audience := range p.audiences {
 			d := policy.Evaluate([]policy.Document{role.Trust}, policy.Request{
-				Action: webIdentity, As: policy.Principals{"Federated": {p.arn}}, Unseen: sessionKey,
+				Action:  webIdentity,
+				As:      policy.Principals{"Federated": {p.arn}},
+				Unseen:  sessionKey,
 				Context: policy.Context{p.issuer + ":sub": {pod.Subject()}, p.issuer + ":aud": {audience}}.With(c.keys),
 			})
 			if d.Outcome == policy.Allowed {
 				c.checkAnnotation(ctx, role)
-				c.pass(ctx, text.F("The role trusts %s.", pod.Subject()), inPolicy(text.F("statement %s admits the issuer %s and the audience %s", d.By.Label(), p.issuer, audience)))
+				c.pass(ctx, text.F("The role trusts %s.", pod.Subject()),
+					inPolicy(text.F("statement %s admits the issuer %s and the audience %s", d.By.Label(), p.issuer, audience)))
 				return nil
 			} else if nearest.By == nil || d.Outcome == policy.Undecided {
 				nearest = d
@@ -202,23 +231,30 @@ func (c *scope) provider(ctx context.Context, issuer string, onEKS bool) (webPro
 	wanted := cmp.Or(c.Controller(), &install.Controller{}).Audience.Text
 	// Elsewhere the webhook has its own audience, such as amazonaws.com on kOps.
 	platform, _ := c.Platform(ctx)
-	if wanted == "" && (onEKS || platform == resolve.OpenShift && c.UsesIRSA() && c.Env("AWS_WEB_IDENTITY_TOKEN_FILE").Text == "") {
+	if wanted == "" &&
+		(onEKS || platform == resolve.OpenShift && c.UsesIRSA() && c.Env("AWS_WEB_IDENTITY_TOKEN_FILE").Text == "") {
 		wanted = stsAudience
 	}
 	f := finding{cause: []string{issuer}, resources: []string{p.arn}, loss: karpenter.NoCredentials.At(c.Version), only: firm}
 	var err error
-	switch p.audiences, err = c.AWS.Audiences(ctx, p.arn); {
+	p.audiences, err = c.AWS.Audiences(ctx, p.arn)
+	switch {
 	case awserr.Is(err, awserr.NotFound):
-		f.code, f.message = providerMissing, text.F("IAM has no OIDC provider for the cluster's issuer, %s.", text.Named("host", issuer))
-		f.evidence, f.fix = live(text.F("iam:GetOpenIDConnectProvider answered NoSuchEntity")), text.F("Register the issuer.")
-		f.snippet = text.F("aws iam create-open-id-connect-provider \\\n  --url %s \\\n  --client-id-list %s", text.Shell("https://"+issuer), text.Shell(cmp.Or(wanted, stsAudience)))
+		f.code = providerMissing
+		f.message = text.F("IAM has no OIDC provider for the cluster's issuer, %s.", text.Named("host", issuer))
+		f.evidence = live(text.F("iam:GetOpenIDConnectProvider answered NoSuchEntity"))
+		f.fix = text.F("Register the issuer.")
+		f.snippet = text.F("aws iam create-open-id-connect-provider \\\n  --url %s \\\n  --client-id-list %s",
+			text.Shell("https://"+issuer), text.Shell(cmp.Or(wanted, stsAudience)))
 	case err != nil:
 		return p, f, err
 	case len(p.audiences) == 0 || wanted != "" && !slices.Contains(p.audiences, wanted):
 		wanted = cmp.Or(wanted, stsAudience)
-		f.code, f.message = audienceMissing, text.F("The OIDC provider %s does not accept the token's audience, %s.", text.Named("host", issuer), wanted)
+		f.code = audienceMissing
+		f.message = text.F("The OIDC provider %s does not accept the token's audience, %s.", text.Named("host", issuer), wanted)
 		f.evidence, f.fix = live(text.F("its client IDs are: %s", p.audiences)), text.F("Add the audience.")
-		f.snippet = text.F("aws iam add-client-id-to-open-id-connect-provider \\\n  --open-id-connect-provider-arn %s \\\n  --client-id %s", text.Shell(p.arn), text.Shell(wanted))
+		f.snippet = text.F("aws iam add-client-id-to-open-id-connect-provider \\\n  --open-id-connect-provider-arn %s \\\n  --client-id %s",
+			text.Shell(p.arn), text.Shell(wanted))
 	case wanted != "":
 		p.audiences = []string{wanted}
 	}
@@ -238,17 +274,25 @@ func (c *scope) untrustedToken(role account.Identity, p webProvider, pod resolve
 	audience := p.audiences[max(0, slices.Index(p.audiences, stsAudience))]
 	f := finding{
 		// A service account that was not given is taken from the trust policy, so no other guess would do better.
-		code: trustMismatch, cause: []string{webIdentity}, only: firm, resources: []string{role.ARN}, origin: c.ServiceAccount.Origin, loss: karpenter.NoCredentials.At(c.Version),
-		message:  text.F("The trust policy of %s does not admit %s. %s", role.Name, pod.Subject(), why),
-		evidence: inPolicy(text.F("the token has the issuer %s and the audience %s", text.Named("host", p.issuer), audience)),
-		fix:      text.F("Add this to the role's trust policy, or install under the namespace and service account that it names."),
+		code:      trustMismatch,
+		cause:     []string{webIdentity},
+		only:      firm,
+		resources: []string{role.ARN},
+		origin:    c.ServiceAccount.Origin,
+		loss:      karpenter.NoCredentials.At(c.Version),
+		message:   text.F("The trust policy of %s does not admit %s. %s", role.Name, pod.Subject(), why),
+		evidence:  inPolicy(text.F("the token has the issuer %s and the audience %s", text.Named("host", p.issuer), audience)),
+		fix:       text.F("Add this to the role's trust policy, or install under the namespace and service account that it names."),
 		snippet: policy.Snippet(policy.Statement{
-			Effect: policy.Allow, Principal: policy.Principals{"Federated": {p.arn}}, Action: policy.List{webIdentity},
+			Effect:    policy.Allow,
+			Principal: policy.Principals{"Federated": {p.arn}},
+			Action:    policy.List{webIdentity},
 			Condition: policy.Conditions{"StringEquals": {p.issuer + ":sub": {pod.Subject()}, p.issuer + ":aud": {audience}}},
 		}),
 	}
 	if d.Outcome == policy.ExplicitDeny {
-		f.fix, f.snippet = text.F("Exempt the service account from that statement; no Allow can overrule it."), text.Text{}
+		f.fix = text.F("Exempt the service account from that statement; no Allow can overrule it.")
+		f.snippet = text.Text{}
 	}
 	return f
 }
@@ -256,13 +300,21 @@ func (c *scope) untrustedToken(role account.Identity, p webProvider, pod resolve
 // checkAnnotation warns of a service account that is known, and does not ask for the role.
 func (c *scope) checkAnnotation(ctx context.Context, role account.Identity) {
 	controller := c.Controller()
-	if controller == nil || !controller.OwnAccount || c.UsesIRSA() || controller.EnvFrom || c.Env("AWS_SHARED_CREDENTIALS_FILE").Given || c.Env("AWS_CONFIG_FILE").Given {
+	if controller == nil || !controller.OwnAccount || c.UsesIRSA() || controller.EnvFrom ||
+		c.Env("AWS_SHARED_CREDENTIALS_FILE").Given || c.Env("AWS_CONFIG_FILE").Given {
 		return
 	}
 	c.warn(ctx, finding{
-		code: annotationMissing, origin: controller.Origin, loss: karpenter.NoCredentials.At(c.Version), resources: []string{role.ARN}, only: firm,
-		message:  text.F("The service account has no annotation %s, so the pod will not ask for the role.", text.Public(install.RoleAnnotation)),
-		evidence: stated(controller.Origin, text.F("the controller's service account")), fix: text.F("Add this to the Helm values."),
-		snippet: text.F("serviceAccount:\n  annotations:\n    %s: %s", text.Public(install.RoleAnnotation), text.Quote(role.ARN)),
+		code:      annotationMissing,
+		origin:    controller.Origin,
+		loss:      karpenter.NoCredentials.At(c.Version),
+		resources: []string{role.ARN},
+		only:      firm,
+		message: text.F("The service account has no annotation %s, so the pod will not ask for the role.",
+			text.Public(install.RoleAnnotation)),
+		evidence: stated(controller.Origin, text.F("the controller's service account")),
+		fix:      text.F("Add this to the Helm values."),
+		snippet: text.F("serviceAccount:\n  annotations:\n    %s: %s",
+			text.Public(install.RoleAnnotation), text.Quote(role.ARN)),
 	})
 }

@@ -18,9 +18,14 @@ var (
 )
 
 var userDataCheck = &check{
-	id: "node.user-data", title: "Image, family and user data fit together",
-	explanation: "Parses the user data as its family will (MIME, NodeConfig, TOML or Ignition), and compares the family with each published image. User data is never printed.",
-	needs:       []*check{imagesCheck}, offline: true, codes: []*code{familyMismatch, userDataWrong, userDataLarge, taintMissing}, run: checkUserData,
+	id:    "node.user-data",
+	title: "Image, family and user data fit together",
+	explanation: "Parses the user data as its family will (MIME, NodeConfig, TOML or Ignition), " +
+		"and compares the family with each published image. User data is never printed.",
+	needs:   []*check{imagesCheck},
+	offline: true,
+	codes:   []*code{familyMismatch, userDataWrong, userDataLarge, taintMissing},
+	run:     checkUserData,
 }
 
 func checkUserData(ctx context.Context, c *scope) error {
@@ -35,10 +40,18 @@ func checkClassData(ctx context.Context, c *scope, class *install.Class) error {
 	platform, err := c.Platform(ctx)
 	c.note(ctx, err)
 	family := class.Family()
-	mismatch := finding{code: familyMismatch, cause: []string{class.Name}, origin: class.Object.Origin("spec", "amiFamily"), loss: karpenter.NeverJoins}
+	mismatch := finding{
+		code:   familyMismatch,
+		cause:  []string{class.Name},
+		origin: class.Object.Origin("spec", "amiFamily"),
+		loss:   karpenter.NeverJoins,
+	}
 	if platform == resolve.OpenShift && family != karpenter.Custom {
-		mismatch.message = text.F("%s has a family that writes user data for EKS, which OpenShift's nodes cannot read.", c.subject).Capital()
-		mismatch.evidence, mismatch.fix, mismatch.snippet = stated(mismatch.origin, text.F("its amiFamily")), text.F("Use Custom, with the workers' Ignition user data."), text.F("amiFamily: Custom")
+		mismatch.message = text.F("%s has a family that writes user data for EKS, which OpenShift's nodes cannot read.",
+			c.subject).Capital()
+		mismatch.evidence = stated(mismatch.origin, text.F("its amiFamily"))
+		mismatch.fix = text.F("Use Custom, with the workers' Ignition user data.")
+		mismatch.snippet = text.F("amiFamily: Custom")
 		c.fail(ctx, mismatch)
 		return nil
 	}
@@ -48,19 +61,26 @@ func checkClassData(ctx context.Context, c *scope, class *install.Class) error {
 		c.note(ctx, err)
 		for _, image := range images.Found {
 			if needs := image.NeedsFamily(); !strings.HasPrefix(family, needs) {
-				mismatch.message = text.F("%s has the family %s, and its image %s needs %s.", c.subject, text.Public(text.Printable(family)), image.ID, text.Public(needs)).Capital()
-				mismatch.resources, mismatch.evidence = []string{image.ID}, live(text.F("the image's name is %s", image.Name))
-				mismatch.fix, mismatch.snippet = text.F("Change the family, or select another image."), text.F("amiFamily: %s", text.Public(needs))
+				mismatch.message = text.F("%s has the family %s, and its image %s needs %s.",
+					c.subject, text.Public(text.Printable(family)), image.ID, text.Public(needs)).Capital()
+				mismatch.resources = []string{image.ID}
+				mismatch.evidence = live(text.F("the image's name is %s", image.Name))
+				mismatch.fix = text.F("Change the family, or select another image.")
+				mismatch.snippet = text.F("amiFamily: %s", text.Public(needs))
 				c.fail(ctx, mismatch)
 			}
 		}
 	}
-	c.pass(ctx, text.F("The user data of %s suits its family.", c.subject), stated(mismatch.origin, text.F("it has %d bytes", len(class.UserData))))
+	c.pass(ctx, text.F("The user data of %s suits its family.", c.subject),
+		stated(mismatch.origin, text.F("it has %d bytes", len(class.UserData))))
 	return nil
 }
 
 var (
-	unmerged      = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Karpenter cannot merge it with its own, so no node launches"}
+	unmerged = karpenter.Loss{
+		Impact: karpenter.NoNodes,
+		Effect: "Karpenter cannot merge it with its own, so no node launches",
+	}
 	withoutEffect = karpenter.Loss{Impact: karpenter.Degraded, Effect: "Nodes join without what it asks for"}
 )
 
@@ -69,7 +89,9 @@ var misfits = map[karpenter.Misfit]struct {
 	says, fix text.Public
 	loss      karpenter.Loss
 }{
-	karpenter.WrappedIgnition: {"is Ignition, and its family wraps it in something else", "Set amiFamily: Custom.", karpenter.NeverJoins},
+	karpenter.WrappedIgnition: {
+		"is Ignition, and its family wraps it in something else", "Set amiFamily: Custom.", karpenter.NeverJoins,
+	},
 	karpenter.NotTOML: {
 		"is not TOML, which is all that Bottlerocket takes",
 		"Write it as Bottlerocket settings. A script has to go into a bootstrap container.", unmerged,
@@ -80,25 +102,43 @@ var misfits = map[karpenter.Misfit]struct {
 	},
 	karpenter.NotNodeConfig: {
 		"is handed to nodeadm as a NodeConfig, and is not one. Outside a MIME archive, that happens to all that parses as a YAML map",
-		"Give a NodeConfig valid YAML, apiVersion: node.eks.aws/v1alpha1 and kind: NodeConfig. Put anything else in a MIME part of its own type.",
+		"Give a NodeConfig valid YAML, apiVersion: node.eks.aws/v1alpha1 and kind: NodeConfig. " +
+			"Put anything else in a MIME part of its own type.",
 		karpenter.NeverJoins,
 	},
-	karpenter.UnparsedNodeConfig: {"is a NodeConfig that is not valid YAML, so Karpenter takes it for a script", "Correct its YAML.", withoutEffect},
-	karpenter.ForeignNodeConfig:  {"has a NodeConfig, which only AL2023 reads", "Use the AL2023 family, or write a script.", withoutEffect},
-	karpenter.ForeignSettings:    {"has Bottlerocket's settings, and its family takes them for a script", "Use the Bottlerocket family, or write a script.", withoutEffect},
-	karpenter.CallsBootstrap:     {"calls /etc/eks/bootstrap.sh, which AL2023 no longer has", "Remove the call, and move its options to a NodeConfig.", withoutEffect},
+	karpenter.UnparsedNodeConfig: {
+		"is a NodeConfig that is not valid YAML, so Karpenter takes it for a script", "Correct its YAML.", withoutEffect,
+	},
+	karpenter.ForeignNodeConfig: {
+		"has a NodeConfig, which only AL2023 reads", "Use the AL2023 family, or write a script.", withoutEffect,
+	},
+	karpenter.ForeignSettings: {
+		"has Bottlerocket's settings, and its family takes them for a script", "Use the Bottlerocket family, or write a script.",
+		withoutEffect,
+	},
+	karpenter.CallsBootstrap: {
+		"calls /etc/eks/bootstrap.sh, which AL2023 no longer has", "Remove the call, and move its options to a NodeConfig.",
+		withoutEffect,
+	},
 }
 
 func (c *scope) checkFormat(ctx context.Context, class *install.Class, openShift bool) {
 	data, origin := class.UserData, class.Object.Origin("spec", "userData")
 	f := finding{
-		code: userDataWrong, cause: []string{class.Name}, origin: origin, loss: karpenter.NeverJoins,
+		code:     userDataWrong,
+		cause:    []string{class.Name},
+		origin:   origin,
+		loss:     karpenter.NeverJoins,
 		evidence: stated(origin, text.F("spec.userData has %d bytes", len(data))),
 	}
 	switch misfit, found := misfits[class.UserDataMisfit()]; {
 	case len(data) > karpenter.UserDataLimit:
 		f.code = userDataLarge
-		f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "No launch template can be made", Shows: "User data is limited to 16384 bytes"}
+		f.loss = karpenter.Loss{
+			Impact: karpenter.NoNodes,
+			Effect: "No launch template can be made",
+			Shows:  "User data is limited to 16384 bytes",
+		}
 		f.message = text.F("The user data of %s is over %d bytes.", c.subject, karpenter.UserDataLimit)
 		f.fix = text.F("Move most of it into the image, or have a short script fetch it.")
 	case openShift && !karpenter.IsIgnition(data):
@@ -109,7 +149,9 @@ func (c *scope) checkFormat(ctx context.Context, class *install.Class, openShift
 		c.checkCustom(ctx, class, f)
 		return
 	case found:
-		f.message, f.fix, f.loss = text.F("The user data of %s %s.", c.subject, misfit.says), text.F("%s", misfit.fix), misfit.loss
+		f.message = text.F("The user data of %s %s.", c.subject, misfit.says)
+		f.fix = text.F("%s", misfit.fix)
+		f.loss = misfit.loss
 	default:
 		return
 	}
@@ -120,14 +162,24 @@ func (c *scope) checkFormat(ctx context.Context, class *install.Class, openShift
 func (c *scope) checkCustom(ctx context.Context, class *install.Class, f finding) {
 	switch data := class.UserData; {
 	case strings.TrimSpace(data) == "":
-		f.message = text.F("%s is Custom and has no user data, so nothing tells its nodes how to join, unless the image does.", c.subject).Capital()
+		f.message = text.F("%s is Custom and has no user data, so nothing tells its nodes how to join, unless the image does.",
+			c.subject).Capital()
 		f.fix = text.F("Add the user data that joins a node, or name the image's family in amiFamily.")
 	case karpenter.V1.Has(c.Version) && !strings.Contains(data, "unregistered") && !strings.Contains(data, "nodeup"):
-		f.code, f.message = taintMissing, text.F("The user data of %s does not mention the taint karpenter.sh/unregistered.", c.subject)
-		f.fix = text.F("Have the kubelet register with karpenter.sh/unregistered:NoExecute. If the image or the fetched configuration does that, waive this.")
-		f.loss = karpenter.Loss{Impact: karpenter.Degraded, Effect: "Pods can land on a node before Karpenter has labelled and tainted it"}
+		f.code = taintMissing
+		f.message = text.F("The user data of %s does not mention the taint karpenter.sh/unregistered.", c.subject)
+		f.fix = text.F("Have the kubelet register with karpenter.sh/unregistered:NoExecute. " +
+			"If the image or the fetched configuration does that, waive this.")
+		f.loss = karpenter.Loss{
+			Impact: karpenter.Degraded,
+			Effect: "Pods can land on a node before Karpenter has labelled and tainted it",
+		}
 		if karpenter.NeedsStartupTaint.Has(c.Version) {
-			f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "This release refuses to register such a node", Shows: "missing required startup taint"}
+			f.loss = karpenter.Loss{
+				Impact: karpenter.NoNodes,
+				Effect: "This release refuses to register such a node",
+				Shows:  "missing required startup taint",
+			}
 		}
 	default:
 		return

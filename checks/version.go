@@ -9,24 +9,34 @@ import (
 )
 
 var (
-	unsupportedKubernetes = &code{"kubernetes-unsupported", "The Kubernetes version is outside this release's compatibility matrix."}
-	badRelease            = &code{"release-defective", "The release has a known defect."}
-	skipsRelease          = &code{"upgrade-skips-release", "The upgrade has to stop at other releases on the way."}
-	instancesUntagged     = &code{"instances-untagged", "Running instances lack the tag by which 1.1 and later find them."}
+	unsupportedKubernetes = &code{
+		"kubernetes-unsupported", "The Kubernetes version is outside this release's compatibility matrix.",
+	}
+	badRelease        = &code{"release-defective", "The release has a known defect."}
+	skipsRelease      = &code{"upgrade-skips-release", "The upgrade has to stop at other releases on the way."}
+	instancesUntagged = &code{"instances-untagged", "Running instances lack the tag by which 1.1 and later find them."}
 )
 
 var versionCheck = &check{
-	id: "cluster.version", title: "The release suits this cluster",
+	id:    "cluster.version",
+	title: "The release suits this cluster",
 	explanation: "Compares the release with the Kubernetes version and with the known defective releases. " +
 		"For an upgrade it lists the releases to stop at, and the instances that the new release would lose sight of.",
-	needs: []*check{endpointCheck}, offline: true, codes: []*code{unsupportedKubernetes, badRelease, skipsRelease, instancesUntagged}, run: checkVersion,
+	needs:   []*check{endpointCheck},
+	offline: true,
+	codes:   []*code{unsupportedKubernetes, badRelease, skipsRelease, instancesUntagged},
+	run:     checkVersion,
 }
 
 func checkVersion(ctx context.Context, c *scope) error {
 	v := c.Release(ctx)
 	if defect := karpenter.Defects.At(v); defect != "" {
 		c.warn(ctx, finding{
-			code: badRelease, cause: []string{v.String()}, message: text.F("Karpenter %s %s.", v, defect), evidence: fromTables(), fix: text.F("Install %s instead.", v.LastPatch()),
+			code:     badRelease,
+			cause:    []string{v.String()},
+			message:  text.F("Karpenter %s %s.", v, defect),
+			evidence: fromTables(),
+			fix:      text.F("Install %s instead.", v.LastPatch()),
 		})
 	}
 	c.checkHops(ctx, v)
@@ -36,7 +46,8 @@ func checkVersion(ctx context.Context, c *scope) error {
 		return err
 	}
 	if bounds := karpenter.Supported.At(v); k > bounds[1] && c.Named != v && !c.Named.IsZero() {
-		return text.Errorf("This tool does not know whether Karpenter %s supports Kubernetes %s. See Karpenter's compatibility matrix.", c.Named, k)
+		return text.Errorf("This tool does not know whether Karpenter %s supports Kubernetes %s. See Karpenter's compatibility matrix.",
+			c.Named, k)
 	} else if k < bounds[0] || k > bounds[1] {
 		c.unsupported(ctx, v, k, bounds)
 	}
@@ -46,10 +57,12 @@ func checkVersion(ctx context.Context, c *scope) error {
 
 func (c *scope) unsupported(ctx context.Context, v karpenter.Version, k karpenter.Kubernetes, bounds [2]karpenter.Kubernetes) {
 	f := finding{
-		code: unsupportedKubernetes, cause: []string{k.String()}, evidence: fromTables(),
-		message: text.F("Karpenter %s supports Kubernetes %s to %s, and not %s.", v, bounds[0], bounds[1], k),
-		loss:    karpenter.Loss{Effect: "It starts and often works, but that is untested", Shows: "not compatible with"},
-		fix:     text.F("No release known to this tool supports it. See Karpenter's compatibility matrix."),
+		code:     unsupportedKubernetes,
+		cause:    []string{k.String()},
+		evidence: fromTables(),
+		message:  text.F("Karpenter %s supports Kubernetes %s to %s, and not %s.", v, bounds[0], bounds[1], k),
+		loss:     karpenter.Loss{Effect: "It starts and often works, but that is untested", Shows: "not compatible with"},
+		fix:      text.F("No release known to this tool supports it. See Karpenter's compatibility matrix."),
 	}
 	if first, found := karpenter.FirstSupporting(k); k < bounds[0] {
 		f.fix = text.F("Upgrade Kubernetes to %s or later first.", bounds[0])
@@ -69,9 +82,14 @@ func (c *scope) checkHops(ctx context.Context, v karpenter.Version) {
 	}
 	if len(steps) > 0 && !c.From.IsZero() {
 		c.fail(ctx, finding{
-			code: skipsRelease, evidence: fromTables(), message: text.F("Karpenter %s cannot be upgraded to %s in one step.", c.From, v),
-			loss: karpenter.Loss{Impact: karpenter.Crash, Effect: "The new controller cannot read the objects that the old one stored"},
-			fix:  text.F("First install %s. Check each step with --karpenter-version.", text.Join("; then ", steps...)),
+			code:     skipsRelease,
+			evidence: fromTables(),
+			message:  text.F("Karpenter %s cannot be upgraded to %s in one step.", c.From, v),
+			loss: karpenter.Loss{
+				Impact: karpenter.Crash,
+				Effect: "The new controller cannot read the objects that the old one stored",
+			},
+			fix: text.F("First install %s. Check each step with --karpenter-version.", text.Join("; then ", steps...)),
 		})
 	}
 }
@@ -87,17 +105,25 @@ func checkInstanceTags(ctx context.Context, c *scope) error {
 	var lost []string
 	var words []text.Text
 	for _, i := range instances {
-		if _, launched := i.Tags[karpenter.TagNodePool]; launched && i.Tags[c.Karpenter().ClusterTag()] != "" && i.Tags[karpenter.TagClusterName] != c.Cluster.Text {
+		if _, launched := i.Tags[karpenter.TagNodePool]; launched && i.Tags[c.Karpenter().ClusterTag()] != "" &&
+			i.Tags[karpenter.TagClusterName] != c.Cluster.Text {
 			lost, words = append(lost, i.ID), append(words, text.Shell(i.ID))
 		}
 	}
 	if len(lost) > 0 {
 		c.fail(ctx, finding{
-			code: instancesUntagged, resources: lost, evidence: live(text.F("ec2:DescribeInstances")),
-			message: text.F("Karpenter launched %s without the tag eks:eks-cluster-name, by which %s finds its instances.", lost, c.Version),
-			loss:    karpenter.Loss{Impact: karpenter.Degraded, Effect: "Karpenter takes them for gone, and they may run on unmanaged"},
-			fix:     text.F("Run 1.0 until it has tagged them, or tag them yourself."),
-			snippet: text.F("aws ec2 create-tags --tags Key=eks:eks-cluster-name,Value=%s \\\n  --resources %s", text.Shell(c.Cluster.Text), text.Join(" ", words...)),
+			code:      instancesUntagged,
+			resources: lost,
+			evidence:  live(text.F("ec2:DescribeInstances")),
+			message: text.F("Karpenter launched %s without the tag eks:eks-cluster-name, by which %s finds its instances.",
+				lost, c.Version),
+			loss: karpenter.Loss{
+				Impact: karpenter.Degraded,
+				Effect: "Karpenter takes them for gone, and they may run on unmanaged",
+			},
+			fix: text.F("Run 1.0 until it has tagged them, or tag them yourself."),
+			snippet: text.F("aws ec2 create-tags --tags Key=eks:eks-cluster-name,Value=%s \\\n  --resources %s",
+				text.Shell(c.Cluster.Text), text.Join(" ", words...)),
 		})
 	}
 	return err

@@ -44,7 +44,8 @@ func readWaivers(file *File) (*waivers, error) {
 		}
 		for _, n := range list.Items() {
 			one, err := yamldoc.Decode[waiver](n)
-			if one.at = n.Place(); err != nil {
+			one.at = n.Place()
+			if err != nil {
 				return nil, err
 			} else if err := one.validate(); err != nil {
 				return nil, one.at.Errorf("%v", err)
@@ -65,7 +66,8 @@ func (w *waiver) validate() (err error) {
 	}
 	w.Expires, _, _ = strings.Cut(w.Expires, "T")
 	day, err := time.Parse(time.DateOnly, w.Expires)
-	switch w.end = day.AddDate(0, 0, 1); {
+	w.end = day.AddDate(0, 0, 1)
+	switch {
 	case w.Code != "" && !slices.Contains(codes, w.Code):
 		return fmt.Errorf("%s has no finding code %q%s", w.Check, w.Code, didYouMean(w.Code, codes))
 	case strings.TrimSpace(w.Reason) == "":
@@ -87,12 +89,15 @@ func (w *waivers) apply(k *check, f *report.Finding) {
 	}
 	for _, one := range w.all {
 		named := func(resource string) bool {
-			return resource == one.Resource || strings.HasSuffix(resource, "/"+one.Resource) || strings.HasSuffix(resource, ":"+one.Resource)
+			return resource == one.Resource || strings.HasSuffix(resource, "/"+one.Resource) ||
+				strings.HasSuffix(resource, ":"+one.Resource)
 		}
-		if one.of != k || !w.applies(one) || one.Code != "" && one.Code != f.Code || one.Resource != "" && !slices.ContainsFunc(f.Resources, named) {
+		if one.of != k || !w.applies(one) || one.Code != "" && one.Code != f.Code ||
+			one.Resource != "" && !slices.ContainsFunc(f.Resources, named) {
 			continue
 		}
-		if one.used = true; f.Status != report.Waived {
+		one.used = true
+		if f.Status != report.Waived {
 			f.Waiver = &report.Waiver{Reason: one.Reason, Expires: one.Expires, Expired: !w.now.Before(one.end)}
 		}
 		if !f.Waiver.Expired {
@@ -106,7 +111,9 @@ func (w *waivers) unused(chosen choice) []text.Text {
 	var notes []text.Text
 	for _, one := range w.all {
 		if !one.used && w.applies(one) && chosen.runs(one.of) {
-			notes = append(notes, text.F("The waiver for %s at %s:%d matches no finding.", text.Public(one.Check), text.Named("file", one.at.File), one.at.Line))
+			notes = append(notes,
+				text.F("The waiver for %s at %s:%d matches no finding.",
+					text.Public(one.Check), text.Named("file", one.at.File), one.at.Line))
 		}
 	}
 	return notes

@@ -14,20 +14,32 @@ import (
 )
 
 var (
-	webhookMisdirected = &code{"webhook-misdirected", "The CRDs will point their conversion webhook at a service or port that the release does not make."}
-	webhookBroken      = &code{"webhook-broken", "The installed CRDs' conversion webhook cannot be reached or trusted."}
-	webhookLeftover    = &code{"admission-webhook-leftover", "An admission webhook of an older release has nothing behind it."}
+	webhookMisdirected = &code{
+		"webhook-misdirected",
+		"The CRDs will point their conversion webhook at a service or port that the release does not make.",
+	}
+	webhookBroken   = &code{"webhook-broken", "The installed CRDs' conversion webhook cannot be reached or trusted."}
+	webhookLeftover = &code{"admission-webhook-leftover", "An admission webhook of an older release has nothing behind it."}
 )
 
 var webhookCheck = &check{
-	id: "crd.webhook", title: "The CRDs' webhooks will be answered",
-	explanation: "From the late 0.3x patches through 1.0, the main chart's CRDs send conversions to kube-system/karpenter:8443, whatever the release is called. " +
-		"This predicts the mismatch from the files, and reads the service, its endpoints and the CA bundle in the cluster. A list that succeeds proves nothing.",
-	offline: true, codes: []*code{webhookMisdirected, webhookBroken, webhookLeftover}, run: checkWebhooks,
+	id:    "crd.webhook",
+	title: "The CRDs' webhooks will be answered",
+	explanation: "From the late 0.3x patches through 1.0, the main chart's CRDs send conversions to " +
+		"kube-system/karpenter:8443, whatever the release is called. " +
+		"This predicts the mismatch from the files, and reads the service, its endpoints and the CA bundle in the cluster. " +
+		"A list that succeeds proves nothing.",
+	offline: true,
+	codes:   []*code{webhookMisdirected, webhookBroken, webhookLeftover},
+	run:     checkWebhooks,
 }
 
 func conversionFails(shows text.Public) karpenter.Loss {
-	return karpenter.Loss{Impact: karpenter.NoNodes, Effect: "Whatever needs a conversion fails, reading and uninstalling included", Shows: shows}
+	return karpenter.Loss{
+		Impact: karpenter.NoNodes,
+		Effect: "Whatever needs a conversion fails, reading and uninstalling included",
+		Shows:  shows,
+	}
 }
 
 func address(w install.Webhook) text.Text { return text.F("%s/%s:%d", w.Namespace, w.Service, w.Port) }
@@ -54,8 +66,13 @@ func checkWebhooks(ctx context.Context, c *scope) error {
 	}
 	if e, ok := errors.AsType[*kube.Error](cmp.Or(c.PoolsUnread, c.ClassesUnread)); ok && e.Conversion() && !c.faulty() {
 		c.fail(ctx, finding{
-			code: webhookBroken, only: firm, loss: conversionFails("conversion webhook for"), message: text.F("The cluster cannot list %s, because their conversion webhook fails.", e.Resource),
-			evidence: inCluster(text.Named("error", e.Err.Error())), fix: text.F("Make sure that the API server can reach the controller's pods on the webhook's port, and that the CA bundle is theirs."),
+			code:     webhookBroken,
+			only:     firm,
+			loss:     conversionFails("conversion webhook for"),
+			message:  text.F("The cluster cannot list %s, because their conversion webhook fails.", e.Resource),
+			evidence: inCluster(text.Named("error", e.Err.Error())),
+			fix: text.F("Make sure that the API server can reach the controller's pods on the webhook's port, " +
+				"and that the CA bundle is theirs."),
 		})
 	}
 	c.pass(ctx, text.F("No webhook points at something that will not be there."), evidence)
@@ -68,9 +85,11 @@ func mismatch(planned *install.Controller, w install.Webhook) (why text.Text, or
 	case planned.WebhookPort == 0:
 		return text.F("the release serves no webhook"), planned.WebhookOrigin, "no service port"
 	case planned.Namespace.Given && planned.Namespace.Text != w.Namespace && w.Namespace != "":
-		return text.F("the release is in the namespace %s", planned.Namespace.Text), planned.Namespace.Origin, `service "karpenter" not found`
+		return text.F("the release is in the namespace %s", planned.Namespace.Text), planned.Namespace.Origin,
+			`service "karpenter" not found`
 	case planned.Service.Given && planned.Service.Text != w.Service:
-		return text.F("the release's Service is named %s", planned.Service.Text), planned.Service.Origin, `service "karpenter" not found`
+		return text.F("the release's Service is named %s", planned.Service.Text), planned.Service.Origin,
+			`service "karpenter" not found`
 	case planned.WebhookPort != w.Port:
 		return text.F("the release's webhook is on port %d", planned.WebhookPort), planned.WebhookOrigin, "no service port"
 	}
@@ -87,7 +106,9 @@ type conversion struct {
 
 func (c *scope) conversions(installed []*install.CRD) (all []conversion) {
 	fromCRDs := func(crds []*install.CRD, by text.Text) {
-		if i := slices.IndexFunc(crds, func(crd *install.CRD) bool { return crd.Conversion != nil && crd.Conversion.Service != "" }); i >= 0 {
+		if i := slices.IndexFunc(crds, func(crd *install.CRD) bool {
+			return crd.Conversion != nil && crd.Conversion.Service != ""
+		}); i >= 0 {
 			all = append(all, conversion{*crds[i].Conversion, by, false})
 		}
 	}
@@ -98,13 +119,20 @@ func (c *scope) conversions(installed []*install.CRD) (all []conversion) {
 	if karpenter.RepointsCRDs.Has(c.Version) && c.Chart != nil {
 		return nil
 	}
-	if fromCRDs(c.CRDs, text.F("The CRDs among the files")); c.CRDChart != nil && c.CRDChart.Conversion(c.Version) != nil {
+	fromCRDs(c.CRDs, text.F("The CRDs among the files"))
+	if c.CRDChart != nil && c.CRDChart.Conversion(c.Version) != nil {
 		all = append(all, conversion{*c.CRDChart.Conversion(c.Version), text.F("The CRDs of the karpenter-crd chart"), false})
 	}
 	if chart := c.Chart; chart != nil && karpenter.Converts.Has(c.Version) &&
 		(chart.CRDs == install.ReplaceCRDs || chart.CRDs == install.CreateCRDs && !c.replacesCRDs() && len(installed) == 0) {
-		bundled := install.Webhook{Service: karpenter.BundledService, Namespace: karpenter.BundledNamespace, Port: karpenter.WebhookPort}
-		all = append(all, conversion{bundled, text.F("The CRDs that the main chart bundles"), chart.Tool == install.Helm && c.Kube == nil})
+		bundled := install.Webhook{
+			Service:   karpenter.BundledService,
+			Namespace: karpenter.BundledNamespace,
+			Port:      karpenter.WebhookPort,
+		}
+		all = append(all, conversion{
+			bundled, text.F("The CRDs that the main chart bundles"), chart.Tool == install.Helm && c.Kube == nil,
+		})
 	}
 	return all
 }
@@ -117,16 +145,23 @@ func (c *scope) predict(ctx context.Context, installed []*install.CRD) error {
 			continue
 		}
 		f := finding{
-			code: webhookMisdirected, cause: []string{w.Namespace, w.Service, fmt.Sprint(w.Port)}, origin: cmp.Or(origin, planned.Origin), loss: conversionFails(shows),
-			message: text.F("%s send conversions to %s, and %s.", w.by, address(w.Webhook), why), evidence: stated(origin, text.F("what the chart of %s renders", c.Version)),
-			fix: text.F("Skip the main chart's CRDs, and install the karpenter-crd chart with these values. Or use the namespace kube-system and fullnameOverride: karpenter."),
+			code:     webhookMisdirected,
+			cause:    []string{w.Namespace, w.Service, fmt.Sprint(w.Port)},
+			origin:   cmp.Or(origin, planned.Origin),
+			loss:     conversionFails(shows),
+			message:  text.F("%s send conversions to %s, and %s.", w.by, address(w.Webhook), why),
+			evidence: stated(origin, text.F("what the chart of %s renders", c.Version)),
+			fix: text.F("Skip the main chart's CRDs, and install the karpenter-crd chart with these values. " +
+				"Or use the namespace kube-system and fullnameOverride: karpenter."),
 			snippet: text.F("webhook:\n  enabled: true\n  serviceName: %s\n  serviceNamespace: %s\n  port: %d",
-				text.Quote(planned.Service.Text), text.Quote(cmp.Or(planned.Namespace.Text, karpenter.BundledNamespace)), planned.WebhookPort),
+				text.Quote(planned.Service.Text), text.Quote(cmp.Or(planned.Namespace.Text, karpenter.BundledNamespace)),
+				planned.WebhookPort),
 		}
 		if !karpenter.Converts.Has(c.Version) {
 			f.fix, f.snippet = installCRDs(c.Version), text.Text{}
 		} else if planned.WebhookPort == 0 {
-			f.fix = text.F("Turn the webhook on. Or skip the main chart's CRDs, and install the karpenter-crd chart with webhook.enabled=false.")
+			f.fix = text.F("Turn the webhook on. Or skip the main chart's CRDs, " +
+				"and install the karpenter-crd chart with webhook.enabled=false.")
 			f.snippet = setValue("webhook.enabled", "true")
 		}
 		c.failIf(ctx, !w.unsure, f)
@@ -149,7 +184,8 @@ func (c *scope) unreachable(ctx context.Context, w install.Webhook) (why text.Te
 	case !service.Ready:
 		why, shows = text.F("that Service has no ready endpoints"), "no endpoints available for service"
 	case !w.HasCABundle:
-		why, shows = text.F("there is no caBundle by which to trust it"), "certificate signed by unknown authority"
+		why = text.F("there is no caBundle by which to trust it")
+		shows = "certificate signed by unknown authority"
 	}
 	return why, shows, err
 }
@@ -172,11 +208,19 @@ func checkConversions(ctx context.Context, c *scope, installed []*install.CRD) e
 		} else if why.Empty() {
 			continue
 		}
-		_, names := crdNames(slices.DeleteFunc(slices.Clone(installed), func(o *install.CRD) bool { return o.Conversion == nil || *o.Conversion != *w }))
+		_, names := crdNames(slices.DeleteFunc(slices.Clone(installed), func(o *install.CRD) bool {
+			return o.Conversion == nil || *o.Conversion != *w
+		}))
 		c.fail(ctx, finding{
-			code: webhookBroken, cause: []string{w.Namespace, w.Service, fmt.Sprint(w.Port)}, only: firm, loss: conversionFails(shows), resources: []string{w.Namespace + "/" + w.Service},
-			message: text.F("%s send conversions to %s, and %s.", names, address(*w), why), evidence: inCluster(text.F("the CRDs, the Service and its EndpointSlices")),
-			fix: text.F("Run the controller with its webhook on, and point the CRDs at its Service through the karpenter-crd chart's webhook values. The controller fills in the caBundle."),
+			code:      webhookBroken,
+			cause:     []string{w.Namespace, w.Service, fmt.Sprint(w.Port)},
+			only:      firm,
+			loss:      conversionFails(shows),
+			resources: []string{w.Namespace + "/" + w.Service},
+			message:   text.F("%s send conversions to %s, and %s.", names, address(*w), why),
+			evidence:  inCluster(text.F("the CRDs, the Service and its EndpointSlices")),
+			fix: text.F("Run the controller with its webhook on, and point the CRDs at its Service through the " +
+				"karpenter-crd chart's webhook values. The controller fills in the caBundle."),
 		})
 	}
 	return nil
@@ -199,10 +243,19 @@ func checkAdmissions(ctx context.Context, c *scope) error {
 		}
 		// Helm removes its own on an upgrade, so one that still works is only likely to be left behind.
 		c.failIf(ctx, dead, finding{
-			code: webhookLeftover, cause: []string{a.Name}, only: firm, resources: []string{a.Name}, evidence: inCluster(text.F("its configuration, with the failure policy Fail")),
-			message: text.F("The admission webhook %s calls %s, and %s.", a.Name, address(a.Webhook), why),
-			loss:    karpenter.Loss{Impact: karpenter.NoNodes, Effect: "No object that it covers can be created or changed", Shows: "failed calling webhook"},
-			fix:     text.F("Delete it."), snippet: text.F("kubectl delete %s %s", a.Resource, text.Shell(a.Name)),
+			code:      webhookLeftover,
+			cause:     []string{a.Name},
+			only:      firm,
+			resources: []string{a.Name},
+			evidence:  inCluster(text.F("its configuration, with the failure policy Fail")),
+			message:   text.F("The admission webhook %s calls %s, and %s.", a.Name, address(a.Webhook), why),
+			loss: karpenter.Loss{
+				Impact: karpenter.NoNodes,
+				Effect: "No object that it covers can be created or changed",
+				Shows:  "failed calling webhook",
+			},
+			fix:     text.F("Delete it."),
+			snippet: text.F("kubectl delete %s %s", a.Resource, text.Shell(a.Name)),
 		})
 	}
 	return err

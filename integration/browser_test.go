@@ -14,7 +14,8 @@ import (
 
 func chromium(t *testing.T, args ...string) string {
 	flags := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync",
 		"--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + t.TempDir(),
 	}
 	if os.Geteuid() == 0 {
@@ -24,13 +25,19 @@ func chromium(t *testing.T, args ...string) string {
 }
 
 func TestThePageInABrowser(t *testing.T) {
-	saved := strings.ReplaceAll(string(must(os.ReadFile("../testdata/report-v1.json"))), "No subnet matches", "<img src=x onerror=document.title=1><script>document.title=1</script>")
-	page := "file://" + write(t, "report.html", string(must(exec.Command(filepath.Join(bin, "karp-preflight"), "render", "-o", "html", write(t, "report.json", saved)).Output())))
+	saved := strings.ReplaceAll(string(must(os.ReadFile("../testdata/report-v1.json"))), "No subnet matches",
+		"<img src=x onerror=document.title=1><script>document.title=1</script>")
+	page := "file://" +
+		write(t, "report.html",
+			string(must(exec.Command(filepath.Join(bin, "karp-preflight"), "render", "-o", "html",
+				write(t, "report.json", saved)).Output())))
 	dom := chromium(t, "--dump-dom", page)
-	if !strings.Contains(dom, "<title>karp-preflight: fail</title>") || strings.Contains(dom, "<img") || strings.Contains(dom, "<script") || !strings.Contains(dom, "&lt;img src=x") {
+	if !strings.Contains(dom, "<title>karp-preflight: fail</title>") || strings.Contains(dom, "<img") ||
+		strings.Contains(dom, "<script") || !strings.Contains(dom, "&lt;img src=x") {
 		t.Error("text from the report became markup")
 	}
-	if first := strings.Index(dom, `<article class="fail">`); first < 0 || first > strings.Index(dom, "<h2>Passed") || strings.Contains(dom, "<details open") {
+	if first := strings.Index(dom, `<article class="fail">`); first < 0 || first > strings.Index(dom, "<h2>Passed") ||
+		strings.Contains(dom, "<details open") {
 		t.Error("the faults do not come first, or the evidence is not folded")
 	}
 	for scheme, dark := range map[string]bool{"0": true, "1": false} {

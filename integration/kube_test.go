@@ -36,16 +36,27 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T) cluster {
-	etcd, peer, port := fmt.Sprint("http://127.0.0.1:", freePort()), fmt.Sprint("http://127.0.0.1:", freePort()), freePort()
+	etcd := fmt.Sprint("http://127.0.0.1:", freePort())
+	peer := fmt.Sprint("http://127.0.0.1:", freePort())
+	port := freePort()
 	key := write(t, "sa.key", string(must(keyutil.MakeEllipticPrivateKeyPEM())))
-	start(t, nil, "etcd", "--data-dir", t.TempDir(), "--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", peer)
-	start(t, nil, "kube-apiserver", "--etcd-servers", etcd, "--cert-dir", t.TempDir(), "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
-		"--service-account-key-file", key, "--service-account-signing-key-file", key, "--service-account-issuer=https://kubernetes.default.svc", "--endpoint-reconciler-type=none",
-		"--token-auth-file", write(t, "tokens.csv", "admin,admin,1,system:masters\nviewer,viewer,2\n"), "--authorization-mode=RBAC", "--enable-aggregator-routing")
+	start(t, nil, "etcd", "--data-dir", t.TempDir(), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
+		"--listen-peer-urls", peer)
+	start(t, nil, "kube-apiserver", "--etcd-servers", etcd, "--cert-dir", t.TempDir(), "--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
+		"--service-account-key-file", key, "--service-account-signing-key-file", key,
+		"--service-account-issuer=https://kubernetes.default.svc", "--endpoint-reconciler-type=none",
+		"--token-auth-file", write(t, "tokens.csv", "admin,admin,1,system:masters\nviewer,viewer,2\n"),
+		"--authorization-mode=RBAC", "--enable-aggregator-routing")
 	host := fmt.Sprint("https://127.0.0.1:", port)
-	c := cluster{t, must(dynamic.NewForConfig(&rest.Config{Host: host, BearerToken: "admin", QPS: 100, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})), write(t, "kubeconfig",
-		"{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {token: viewer}}], "+
-			"clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: '"+host+"'}}]}")}
+	c := cluster{
+		t,
+		must(dynamic.NewForConfig(&rest.Config{
+			Host: host, BearerToken: "admin", QPS: 100, TLSClientConfig: rest.TLSClientConfig{Insecure: true},
+		})), write(t, "kubeconfig",
+			"{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {token: viewer}}], "+
+				"clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, server: '"+host+"'}}]}"),
+	}
 	role := regexp.MustCompile("(?s)```yaml\n(apiVersion: rbac.*?)```").FindSubmatch(must(os.ReadFile("../docs/inputs.md")))[1]
 	c.apply(string(role))
 	c.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: viewer}, subjects: [{kind: User, name: viewer}], roleRef: {kind: ClusterRole, name: karp-preflight}}`)
@@ -80,11 +91,13 @@ func (c cluster) refuses(version, text string) {
 func poolCRD(conversion string) string {
 	const version = "served: true, schema: {openAPIV3Schema: {type: object}}"
 	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: nodepools.karpenter.sh}, spec: {group: karpenter.sh, scope: Cluster,
-		names: {kind: NodePool, plural: nodepools}, versions: [{name: v1, storage: true, ` + version + `}, {name: v1beta1, storage: false, ` + version + `}], conversion: ` + conversion + `}}`
+		names: {kind: NodePool, plural: nodepools}, versions: [{name: v1, storage: true, ` + version +
+		`}, {name: v1beta1, storage: false, ` + version + `}], conversion: ` + conversion + `}}`
 }
 
 func webhook(service string, port int, more string) string {
-	return fmt.Sprintf("{strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {%s service: {namespace: kube-system, name: %s, port: %d}}}}", more, service, port)
+	return fmt.Sprintf("{strategy: Webhook, webhook: {conversionReviewVersions: [v1], "+
+		"clientConfig: {%s service: {namespace: kube-system, name: %s, port: %d}}}}", more, service, port)
 }
 
 func TestAgainstARealAPIServer(t *testing.T) {
@@ -94,7 +107,8 @@ func TestAgainstARealAPIServer(t *testing.T) {
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(must(certificate, err), key))}}
 	server.StartTLS()
 	defer server.Close()
-	port, bundle := server.Listener.Addr().(*net.TCPAddr).Port, "caBundle: "+base64.StdEncoding.EncodeToString(certificate)+","
+	port := server.Listener.Addr().(*net.TCPAddr).Port
+	bundle := "caBundle: " + base64.StdEncoding.EncodeToString(certificate) + ","
 	c.apply(`{apiVersion: v1, kind: Service, metadata: {name: idle, namespace: kube-system}, spec: {ports: [{port: 8443}]}}`)
 	c.apply(`{apiVersion: v1, kind: Service, metadata: {name: untrusted, namespace: kube-system}, spec: {ports: [{name: https, port: 8443}]}}`)
 	// A slice of type IPv4 may not hold a loopback address.
@@ -104,7 +118,8 @@ func TestAgainstARealAPIServer(t *testing.T) {
 	// Each fault that the tool reports must be one that the API server hits, with the text that the tool quotes.
 	agree := func(version, want, says string) {
 		t.Helper()
-		r, _ := a.check(t, "--cluster", "prod", "--karpenter-version", "1.0.6", "--kubeconfig", c.kubeconfig, "--only", "crd.webhook")
+		r, _ := a.check(t, "--cluster", "prod", "--karpenter-version", "1.0.6", "--kubeconfig", c.kubeconfig, "--only",
+			"crd.webhook")
 		if got, found := faults(r); got != want || want != "" && !strings.Contains(found[0].Symptom, `"`+says+`"`) {
 			t.Fatalf("got %s %+v, want %s with %s", got, found, want, says)
 		} else if want != "" {
@@ -112,7 +127,8 @@ func TestAgainstARealAPIServer(t *testing.T) {
 		}
 	}
 	for says, conversion := range map[string]string{
-		"not found": webhook("karpenter", 8443, bundle), "no service port": webhook("idle", 9443, bundle), "no endpoints available for service": webhook("idle", 8443, bundle),
+		"not found": webhook("karpenter", 8443, bundle), "no service port": webhook("idle", 9443, bundle),
+		"no endpoints available for service":      webhook("idle", 8443, bundle),
 		"certificate signed by unknown authority": webhook("untrusted", 8443, ""),
 	} {
 		c.apply(poolCRD(conversion))
@@ -130,16 +146,22 @@ func TestAgainstARealAPIServer(t *testing.T) {
 func errOf[T any](_ T, err error) error { return err }
 
 func theClusterRoleIsEnough(t *testing.T, c cluster) {
-	for _, kind := range [][3]string{{"NodeClaim", "nodeclaims", "karpenter.sh"}, {"EC2NodeClass", "ec2nodeclasses", "karpenter.k8s.aws"}} {
+	for _, kind := range [][3]string{
+		{"NodeClaim", "nodeclaims", "karpenter.sh"}, {"EC2NodeClass", "ec2nodeclasses", "karpenter.k8s.aws"},
+	} {
 		c.apply(strings.NewReplacer("NodePool", kind[0], "nodepools", kind[1], "karpenter.sh", kind[2]).Replace(poolCRD("{strategy: None}")))
 	}
 	ctx := t.Context()
 	k := must(kube.New(must(kube.Kubeconfig(c.kubeconfig, "")), fact.NewCache(ctx)))
 	if err := errors.Join(
-		errOf(k.Version(ctx)), errOf(k.Objects(ctx, karpenter.ClassCRD)), errOf(k.Objects(ctx, karpenter.PoolCRD)), errOf(k.Objects(ctx, karpenter.ClaimCRD)),
-		errOf(k.Controller(ctx)), errOf(k.ServiceAccount(ctx, "karpenter", "karpenter")), errOf(k.Service(ctx, "kube-system", "idle")), errOf(k.Admissions(ctx)),
-		errOf(k.Nodes(ctx)), errOf(k.DNSDown(ctx)), errOf(k.RunsPodIdentityAgent(ctx)), errOf(k.AWSAuth(ctx)), errOf(k.Rules(ctx, "karpenter", "karpenter")),
-		errOf(k.Infrastructure(ctx)), errOf(k.Issuer(ctx)), errOf(k.RunLevel(ctx, "karpenter")), errOf(k.ManagesKarpenter(ctx)), errOf(k.Workers(ctx)),
+		errOf(k.Version(ctx)), errOf(k.Objects(ctx, karpenter.ClassCRD)), errOf(k.Objects(ctx, karpenter.PoolCRD)),
+		errOf(k.Objects(ctx, karpenter.ClaimCRD)),
+		errOf(k.Controller(ctx)), errOf(k.ServiceAccount(ctx, "karpenter", "karpenter")),
+		errOf(k.Service(ctx, "kube-system", "idle")), errOf(k.Admissions(ctx)),
+		errOf(k.Nodes(ctx)), errOf(k.DNSDown(ctx)), errOf(k.RunsPodIdentityAgent(ctx)), errOf(k.AWSAuth(ctx)),
+		errOf(k.Rules(ctx, "karpenter", "karpenter")),
+		errOf(k.Infrastructure(ctx)), errOf(k.Issuer(ctx)), errOf(k.RunLevel(ctx, "karpenter")), errOf(k.ManagesKarpenter(ctx)),
+		errOf(k.Workers(ctx)),
 	); err != nil {
 		t.Error(err)
 	}

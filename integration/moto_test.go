@@ -32,20 +32,33 @@ func TestTheMainJobAgainstMoto(t *testing.T) {
 	a, ctx := startMoto(t), t.Context()
 	compute := ec2.NewFromConfig(a.cfg)
 	vpc := must(compute.CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/16")})).Vpc.VpcId
-	subnet := *must(compute.CreateSubnet(ctx, &ec2.CreateSubnetInput{VpcId: vpc, CidrBlock: aws.String("10.0.1.0/24")})).Subnet.SubnetId
-	group := *must(compute.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{VpcId: vpc, GroupName: aws.String("nodes"), Description: aws.String("nodes")})).GroupId
-	must(compute.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{subnet, group}, Tags: []ec2types.Tag{{Key: aws.String("karpenter.sh/discovery"), Value: aws.String("prod")}}}))
+	subnet := *must(compute.CreateSubnet(ctx, &ec2.CreateSubnetInput{
+		VpcId: vpc, CidrBlock: aws.String("10.0.1.0/24"),
+	})).Subnet.SubnetId
+	group := *must(compute.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
+		VpcId: vpc, GroupName: aws.String("nodes"), Description: aws.String("nodes"),
+	})).GroupId
+	must(compute.CreateTags(ctx, &ec2.CreateTagsInput{
+		Resources: []string{subnet, group},
+		Tags:      []ec2types.Tag{{Key: aws.String("karpenter.sh/discovery"), Value: aws.String("prod")}},
+	}))
 	must(sqs.NewFromConfig(a.cfg).CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: aws.String("prod")}))
 	for _, name := range []string{"prod-controller", "prod-node"} {
 		trust := sample.Trust("Service", "ec2.amazonaws.com", "sts:AssumeRole", nil).String()
-		must(iam.NewFromConfig(a.cfg).CreateRole(ctx, &iam.CreateRoleInput{RoleName: &name, Path: aws.String("/platform/"), AssumeRolePolicyDocument: &trust}))
+		must(iam.NewFromConfig(a.cfg).CreateRole(ctx, &iam.CreateRoleInput{
+			RoleName: &name, Path: aws.String("/platform/"), AssumeRolePolicyDocument: &trust,
+		}))
 	}
 	class := sample.Class("prod", "default")
-	flags := []string{"--cluster", "prod", "--role", "prod-controller", "--platform", "other", "--cluster-endpoint", "https://api.example.com", "--only", "queue.resolves,nodeclass.vpc,node.role"}
+	flags := []string{
+		"--cluster", "prod", "--role", "prod-controller", "--platform", "other", "--cluster-endpoint", "https://api.example.com",
+		"--only", "queue.resolves,nodeclass.vpc,node.role",
+	}
 	custom := strings.Replace(class, "spec:", "spec:\n  amiFamily: Custom", 1)
 
 	r, exit := a.check(t, append(flags, "--interruption-queue", "prod", "-f", write(t, "class.yaml", custom))...)
-	if got, _ := faults(r); got != "" || exit != 0 || !slices.Equal(r.NodeClasses[0].Subnets, []string{subnet}) || !strings.HasSuffix(r.Target.Principal, "role/platform/prod-controller") {
+	if got, _ := faults(r); got != "" || exit != 0 || !slices.Equal(r.NodeClasses[0].Subnets, []string{subnet}) ||
+		!strings.HasSuffix(r.Target.Principal, "role/platform/prod-controller") {
 		t.Errorf("a healthy install gave exit code %d: %s, %+v", exit, got, r)
 	}
 
@@ -78,7 +91,8 @@ func invoke(t *testing.T, a account, event string) string {
 		}
 	}))
 	t.Cleanup(runtime.Close)
-	start(t, append(a.env, "AWS_LAMBDA_RUNTIME_API="+runtime.Listener.Addr().String()), filepath.Join(bin, "karp-preflight-lambda"))
+	start(t, append(a.env, "AWS_LAMBDA_RUNTIME_API="+runtime.Listener.Addr().String()),
+		filepath.Join(bin, "karp-preflight-lambda"))
 	select {
 	case response := <-responses:
 		return response
@@ -89,12 +103,21 @@ func invoke(t *testing.T, a account, event string) string {
 
 func TestTheFunctionAgainstMoto(t *testing.T) {
 	a, ctx := startMoto(t), t.Context()
-	store, queues, topics := s3.NewFromConfig(a.cfg), sqs.NewFromConfig(a.cfg), sns.NewFromConfig(a.cfg)
-	must(store.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String("reports"), CreateBucketConfiguration: &s3types.CreateBucketConfiguration{LocationConstraint: region}}))
-	must(store.PutObject(ctx, &s3.PutObjectInput{Bucket: aws.String("reports"), Key: aws.String("values.yaml"), Body: strings.NewReader("settings: {clusterName: prod, interruptionQueue: prod}")}))
+	store := s3.NewFromConfig(a.cfg)
+	queues := sqs.NewFromConfig(a.cfg)
+	topics := sns.NewFromConfig(a.cfg)
+	must(store.CreateBucket(ctx, &s3.CreateBucketInput{
+		Bucket: aws.String("reports"), CreateBucketConfiguration: &s3types.CreateBucketConfiguration{LocationConstraint: region},
+	}))
+	must(store.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: aws.String("reports"), Key: aws.String("values.yaml"),
+		Body: strings.NewReader("settings: {clusterName: prod, interruptionQueue: prod}"),
+	}))
 	topic := must(topics.CreateTopic(ctx, &sns.CreateTopicInput{Name: aws.String("alerts")})).TopicArn
 	inbox := must(queues.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: aws.String("inbox")})).QueueUrl
-	must(topics.Subscribe(ctx, &sns.SubscribeInput{TopicArn: topic, Protocol: aws.String("sqs"), Endpoint: aws.String("arn:aws:sqs:" + region + ":123456789012:inbox")}))
+	must(topics.Subscribe(ctx, &sns.SubscribeInput{
+		TopicArn: topic, Protocol: aws.String("sqs"), Endpoint: aws.String("arn:aws:sqs:" + region + ":123456789012:inbox"),
+	}))
 	event := `{"targets": [{"name": "prod", "files": ["s3://reports/values.yaml"], "only": "queue.resolves"}], "reportTo": "s3://reports/out", "snsTopic": "` + *topic + `", "securityHub": true}`
 
 	for _, step := range []struct {
@@ -111,10 +134,15 @@ func TestTheFunctionAgainstMoto(t *testing.T) {
 		if kind != "response" || json.Unmarshal([]byte(body), &result) != nil || result.Status != step.status {
 			t.Fatalf("got %s %s", kind, body)
 		}
-		stored := must(report.Read(must(store.GetObject(ctx, &s3.GetObjectInput{Bucket: aws.String("reports"), Key: aws.String("out/prod.json")})).Body))
-		messages := must(queues.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: inbox, MaxNumberOfMessages: 10, VisibilityTimeout: 900})).Messages
+		stored := must(report.Read(must(store.GetObject(ctx, &s3.GetObjectInput{
+			Bucket: aws.String("reports"), Key: aws.String("out/prod.json"),
+		})).Body))
+		messages := must(queues.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+			QueueUrl: inbox, MaxNumberOfMessages: 10, VisibilityTimeout: 900,
+		})).Messages
 		findings := must(securityhub.NewFromConfig(a.cfg).GetFindings(ctx, &securityhub.GetFindingsInput{})).Findings
-		if last := findings[len(findings)-1]; stored.Verdict() != step.status || len(messages) != step.messages || string(last.Compliance.Status) != step.compliance || *last.Id != *findings[0].Id {
+		if last := findings[len(findings)-1]; stored.Verdict() != step.status || len(messages) != step.messages ||
+			string(last.Compliance.Status) != step.compliance || *last.Id != *findings[0].Id {
 			t.Errorf("for %+v: stored %s, %d messages, finding %s", step, stored.Verdict(), len(messages), last.Compliance.Status)
 		}
 	}

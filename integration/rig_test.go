@@ -28,7 +28,8 @@ var bin string
 func TestMain(m *testing.M) {
 	bin = must(os.MkdirTemp("", "karp-preflight"))
 	build := exec.Command("go", "build", "-o", bin+"/", "../cmd/...")
-	if build.Stderr = os.Stderr; build.Run() != nil {
+	build.Stderr = os.Stderr
+	if build.Run() != nil {
 		os.Exit(1)
 	}
 	code := m.Run()
@@ -101,7 +102,10 @@ func startMoto(t *testing.T) account {
 	})
 	return account{
 		aws.Config{Region: region, BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")},
-		[]string{"HOME=" + t.TempDir(), "AWS_ENDPOINT_URL=" + url, "AWS_REGION=" + region, "AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test"},
+		[]string{
+			"HOME=" + t.TempDir(), "AWS_ENDPOINT_URL=" + url, "AWS_REGION=" + region, "AWS_EC2_METADATA_DISABLED=true",
+			"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
+		},
 	}
 }
 

@@ -36,7 +36,9 @@ func (r *Report) Mends(check string, was Status) bool {
 		return false
 	}
 	c := r.Checks[i]
-	open := slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.Status == Unknown || f.Status == Waived && f.Code == "not-verified" })
+	open := slices.ContainsFunc(c.Findings, func(f Finding) bool {
+		return f.Status == Unknown || f.Status == Waived && f.Code == "not-verified"
+	})
 	return len(c.BlockedBy) == 0 && !open && (c.Status != Skip || was == Unknown)
 }
 
@@ -68,7 +70,10 @@ func Diff(before, after Document) (Changes, error) {
 			if target.Report != nil {
 				pair[side] = target.Report
 			} else if side == 1 {
-				d.Unverified = append(d.Unverified, Change{Target: target.Name, Finding: Finding{Status: Unknown, Message: target.Error}})
+				d.Unverified = append(d.Unverified, Change{
+					Target:  target.Name,
+					Finding: Finding{Status: Unknown, Message: target.Error},
+				})
 			}
 			reports[target.Name] = pair
 		}
@@ -90,7 +95,8 @@ func (d *Changes) compare(target string, before, after *Report) {
 	}
 	for _, c := range after.changes(target) {
 		old, now := was[c.Finding.ID], c.Finding.Status
-		switch is[c.Finding.ID] = now; {
+		is[c.Finding.ID] = now
+		switch {
 		case now == Waived && old.open():
 			d.Waived = append(d.Waived, c)
 		case now == Unknown && old != Unknown:
@@ -142,6 +148,9 @@ func (d Changes) text(color bool) string {
 			t.hang(0, 8, group.status.style(), group.label, plain, join(": ", c.Target, c.Check, c.Finding.Message))
 		}
 	}
-	t.paragraph(0, bold, fmt.Sprintf("%d broke, %d mended, %d waived, %d not verified.", len(d.Broke), len(d.Mended), len(d.Waived), len(d.Unverified)))
+	t.paragraph(0,
+		bold,
+		fmt.Sprintf("%d broke, %d mended, %d waived, %d not verified.",
+			len(d.Broke), len(d.Mended), len(d.Waived), len(d.Unverified)))
 	return t.String()
 }

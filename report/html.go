@@ -11,11 +11,13 @@ var page string
 
 func writeHTML(d Document) (string, error) {
 	t, err := template.New("report").Funcs(template.FuncMap{
-		"faults": (*Report).faults, "header": (*Report).header, "verdict": (*Report).verdict, "tally": (*Report).tally, "skips": (*Report).skips,
+		"faults": (*Report).faults, "header": (*Report).header, "verdict": (*Report).verdict, "tally": (*Report).tally,
+		"skips":   (*Report).skips,
 		"passes":  func(r *Report) []Check { return r.checksWith(Pass) },
 		"checks":  fault.checks,
 		"details": func(f fault) []row { return f.details() },
-		"impact":  Impact.phrase, "seen": Evidence.line, "assumed": Assumption.line, "summary": FleetTarget.summary, "join": strings.Join,
+		"impact":  Impact.phrase, "seen": Evidence.line, "assumed": Assumption.line, "summary": FleetTarget.summary,
+		"join": strings.Join,
 	}).Parse(page)
 	if err != nil {
 		return "", err

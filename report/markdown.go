@@ -27,7 +27,8 @@ func md(s string) string {
 		if len(ticks) > 1 {
 			pad = " "
 		}
-		out.WriteString(markup.ReplaceAllString(s[end:at[0]], `\$0`) + ticks + pad + strings.ReplaceAll(word, "|", `\|`) + pad + ticks)
+		out.WriteString(markup.ReplaceAllString(s[end:at[0]], `\$0`) + ticks + pad + strings.ReplaceAll(word, "|", `\|`) + pad +
+			ticks)
 		end = at[1]
 	}
 	return out.String() + markup.ReplaceAllString(s[end:], `\$0`)

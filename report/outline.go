@@ -25,7 +25,9 @@ func (r *Report) faults() []fault {
 	var all []fault
 	for _, c := range r.Checks {
 		for _, f := range c.Findings {
-			same := slices.IndexFunc(all, func(o fault) bool { return f.Status == Unknown && o.Status == Unknown && o.Message == f.Message })
+			same := slices.IndexFunc(all, func(o fault) bool {
+				return f.Status == Unknown && o.Status == Unknown && o.Message == f.Message
+			})
 			if same >= 0 && all[same].Check.ID != c.ID {
 				all[same].Also = append(all[same].Also, c.ID)
 			} else if same < 0 && (f.Status.open() || f.Status == Waived) {
@@ -73,7 +75,8 @@ func (r *Report) verdict() string {
 	switch r.Status {
 	case Fail:
 		return map[Impact]string{
-			Crash: "Karpenter will not start.", NoNodes: "Karpenter will fail to deliver nodes.", Degraded: "Karpenter will run, but not in full.",
+			Crash: "Karpenter will not start.", NoNodes: "Karpenter will fail to deliver nodes.",
+			Degraded: "Karpenter will run, but not in full.",
 		}[r.worstImpact()]
 	case Unknown:
 		return "Nothing failed, but not everything could be verified."

@@ -26,7 +26,9 @@ func Read(r io.Reader) (Document, error) {
 	case err != nil || head.SchemaVersion < 1:
 		return nil, errors.New("this is not a report; save one with --output json, or --report-file NAME.json")
 	case head.SchemaVersion > SchemaVersion:
-		return nil, fmt.Errorf("the report has schema version %d, and this release reads up to %d; upgrade karp-preflight", head.SchemaVersion, SchemaVersion)
+		return nil,
+			fmt.Errorf("the report has schema version %d, and this release reads up to %d; upgrade karp-preflight",
+				head.SchemaVersion, SchemaVersion)
 	case head.Targets != nil:
 		d = &Fleet{}
 	}

@@ -41,7 +41,8 @@ func Redact(d Document) Document {
 // Redactable reports whether a document still has the list that Redact goes by.
 func Redactable(d Document) bool {
 	return !slices.ContainsFunc(d.targets(), func(t FleetTarget) bool {
-		return t.Report != nil && !t.Report.Redacted && len(t.Report.Sensitive) == 0 && t.Report.Target.Account+t.Report.Target.Cluster != ""
+		return t.Report != nil && !t.Report.Redacted && len(t.Report.Sensitive) == 0 &&
+			t.Report.Target.Account+t.Report.Target.Cluster != ""
 	})
 }
 
@@ -49,7 +50,8 @@ func Redactable(d Document) bool {
 // covered too. These hold only our own words, and these are dropped whole.
 var (
 	keptFields = []string{
-		"ID", "Code", "Title", "Status", "Impact", "DeniedBy", "RestsOn", "BlockedBy", "Actions", "Method", "As", "Region", "Zones", "Input", "Next",
+		"ID", "Code", "Title", "Status", "Impact", "DeniedBy", "RestsOn", "BlockedBy", "Actions", "Method", "As", "Region",
+		"Zones", "Input", "Next",
 		"Tool", "GeneratedAt", "Platform", "KarpenterVersion", "FromVersion", "KubernetesVersion", "Expires", "ErrorCode",
 	}
 	droppedFields = []string{"Report.Sensitive", "Waiver.Reason", "Evidence.EncodedMessage", "Evidence.RequestID"}
@@ -123,7 +125,9 @@ func (r *redactor) replace(s string) string {
 		word := firstWord(s)
 		kept := cmp.Or(public.FindString(s), word)
 		candidates := r.byWord[word]
-		i := slices.IndexFunc(candidates, func(v Sensitive) bool { return strings.HasPrefix(s, v.Value) && firstWord(s[len(v.Value):]) == "" })
+		i := slices.IndexFunc(candidates, func(v Sensitive) bool {
+			return strings.HasPrefix(s, v.Value) && firstWord(s[len(v.Value):]) == ""
+		})
 		if i >= 0 && len(candidates[i].Value) >= len(kept) {
 			out.WriteString(r.pseudonyms[candidates[i].Value])
 			s = s[len(candidates[i].Value):]

@@ -37,7 +37,9 @@ func TestAVersion1ReportOpensWhole(t *testing.T) {
 }
 
 func TestReadRefuses(t *testing.T) {
-	for content, want := range map[string]string{`{"schemaVersion": 2}`: "upgrade karp-preflight", `FAIL`: "not a report", `{"schemaVersion": 1}`: "damaged"} {
+	for content, want := range map[string]string{
+		`{"schemaVersion": 2}`: "upgrade karp-preflight", `FAIL`: "not a report", `{"schemaVersion": 1}`: "damaged",
+	} {
 		if _, err := Read(strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", content, err)
 		}
@@ -64,8 +66,17 @@ func reportOf(checks ...Check) *Report {
 
 func TestTextStaysTextInEveryFormat(t *testing.T) {
 	const hostile = "<script>x</script> [a](b) @team \x1b[2J \u009b \u202e ]]> ```"
-	r := reportOf(Check{ID: "c", Status: Fail, Findings: []Finding{{Status: Fail, Message: hostile, Source: &Source{File: hostile}, Evidence: []Evidence{{Detail: hostile}}, Fix: &Fix{hostile, "```\n" + hostile}}}})
-	fleet := &Fleet{Status: Fail, Targets: []FleetTarget{{Name: hostile, Status: Fail, Report: r}, {Name: "b", Status: Unknown, Error: hostile}}}
+	r := reportOf(Check{
+		ID: "c", Status: Fail,
+		Findings: []Finding{{
+			Status: Fail, Message: hostile, Source: &Source{File: hostile}, Evidence: []Evidence{{Detail: hostile}},
+			Fix: &Fix{hostile, "```\n" + hostile},
+		}},
+	})
+	fleet := &Fleet{
+		Status:  Fail,
+		Targets: []FleetTarget{{Name: hostile, Status: Fail, Report: r}, {Name: "b", Status: Unknown, Error: hostile}},
+	}
 	for _, format := range Formats() {
 		out := write(t, fleet, format)
 		prose, _, _ := strings.Cut(out, "\n````\n")
@@ -76,7 +87,9 @@ func TestTextStaysTextInEveryFormat(t *testing.T) {
 			t.Errorf("%s passes markup on", format)
 		case format == JUnit && xml.Unmarshal([]byte(out), new(struct{})) != nil:
 			t.Error("the JUnit report is not XML")
-		case format == Markdown && (prose == out || strings.Contains(prose, "<script>") || strings.Contains(prose, " [a](b)") || strings.Contains(prose, " @team")):
+		case format == Markdown &&
+			(prose == out || strings.Contains(prose, "<script>") || strings.Contains(prose, " [a](b)") ||
+				strings.Contains(prose, " @team")):
 			t.Errorf("markdown passes markup on:\n%s", out)
 		}
 	}
@@ -84,9 +97,12 @@ func TestTextStaysTextInEveryFormat(t *testing.T) {
 
 func TestRedactionKeepsWhatSupportNeeds(t *testing.T) {
 	r := reportOf(Check{Findings: []Finding{{
-		Message: "pricing:GetProducts in us-east-1 for pricing, prod-east and prod on 1.14.1 in kube-system; production stays", Waiver: &Waiver{Reason: "secret"},
+		Message: "pricing:GetProducts in us-east-1 for pricing, prod-east and prod on 1.14.1 in kube-system; production stays",
+		Waiver:  &Waiver{Reason: "secret"},
 	}}})
-	r.Sensitive = []Sensitive{{"name", "pricing"}, {"name", "east"}, {"cluster", "prod"}, {"queue", "prod-east"}, {"name", "14"}, {"name", "system"}}
+	r.Sensitive = []Sensitive{
+		{"name", "pricing"}, {"name", "east"}, {"cluster", "prod"}, {"queue", "prod-east"}, {"name", "14"}, {"name", "system"},
+	}
 	redacted := Redact(r).(*Report)
 	f := redacted.Checks[0].Findings[0]
 	if want := "pricing:GetProducts in us-east-1 for name-1, queue-1 and cluster-1 on 1.14.1 in kube-system; production stays"; f.Message != want || f.Waiver.Reason != "" || redacted.Sensitive != nil {
@@ -109,9 +125,12 @@ func TestOnlyARunThatVerifiesMends(t *testing.T) {
 		before, after *Report
 		want          string // broke, mended, waived, unverified
 	}{
-		{with(Pass, "p"), with(Fail, "f"), "1 0 0 0"}, {with(Warn, "f"), with(Fail, "f"), "1 0 0 0"}, {with(Fail, "f"), with(Fail, "f"), "0 0 0 0"},
-		{with(Fail, "f"), with(Pass, "p"), "0 1 0 0"}, {with(Fail, "f"), with(Waived, "f"), "0 0 1 0"}, {with(Fail, "f"), with(Unknown, "u"), "0 0 0 2"},
-		{with(Fail, "f"), with(Pass, "p", "other"), "0 0 0 1"}, {with(Unknown, "u"), with(Skip, "", "other"), "0 0 0 1"}, {with(Fail, "f"), reportOf(), "0 0 0 1"},
+		{with(Pass, "p"), with(Fail, "f"), "1 0 0 0"}, {with(Warn, "f"), with(Fail, "f"), "1 0 0 0"},
+		{with(Fail, "f"), with(Fail, "f"), "0 0 0 0"},
+		{with(Fail, "f"), with(Pass, "p"), "0 1 0 0"}, {with(Fail, "f"), with(Waived, "f"), "0 0 1 0"},
+		{with(Fail, "f"), with(Unknown, "u"), "0 0 0 2"},
+		{with(Fail, "f"), with(Pass, "p", "other"), "0 0 0 1"}, {with(Unknown, "u"), with(Skip, "", "other"), "0 0 0 1"},
+		{with(Fail, "f"), reportOf(), "0 0 0 1"},
 	} {
 		d, err := Diff(c.before, c.after)
 		if got := fmt.Sprint(len(d.Broke), len(d.Mended), len(d.Waived), len(d.Unverified)); got != c.want || err != nil {

@@ -68,7 +68,14 @@ func sarifOf(d Document) sarifLog {
 	driver.Name, driver.Rules = "karp-preflight", []sarifRule{}
 	listed := map[string]bool{}
 	for _, target := range d.targets() {
-		r := cmp.Or(target.Report, &Report{Checks: []Check{{ID: "run", Title: "The target can be checked", Findings: []Finding{{Status: Unknown, Message: target.Error}}}}})
+		r := cmp.Or(target.Report,
+			&Report{
+				Checks: []Check{{
+					ID:       "run",
+					Title:    "The target can be checked",
+					Findings: []Finding{{Status: Unknown, Message: target.Error}},
+				}},
+			})
 		driver.Version = cmp.Or(driver.Version, r.Tool.Version)
 		for _, c := range r.Checks {
 			if !listed[c.ID] {
@@ -94,8 +101,11 @@ func (r *Report) firstInput() *Source {
 
 func sarifResultOf(target string, c Check, f Finding, source *Source) sarifResult {
 	result := sarifResult{
-		RuleID: c.ID, Level: "warning", Message: sarifText{sarifEscapes.Replace(join(": ", target, f.prose()))},
-		Fingerprints: map[string]string{"karpPreflightFinding/v1": join("/", target, f.ID)}, Locations: make([]sarifLocation, 1),
+		RuleID:       c.ID,
+		Level:        "warning",
+		Message:      sarifText{sarifEscapes.Replace(join(": ", target, f.prose()))},
+		Fingerprints: map[string]string{"karpPreflightFinding/v1": join("/", target, f.ID)},
+		Locations:    make([]sarifLocation, 1),
 	}
 	if f.Status == Fail {
 		result.Level = "error"
@@ -104,7 +114,8 @@ func sarifResultOf(target string, c Check, f Finding, source *Source) sarifResul
 	if filepath.IsAbs(source.File) {
 		uri.Scheme = "file"
 	}
-	result.Locations[0].Physical.Artifact.URI, result.Locations[0].Physical.Region.StartLine = uri.String(), max(1, source.Line)
+	result.Locations[0].Physical.Artifact.URI = uri.String()
+	result.Locations[0].Physical.Region.StartLine = max(1, source.Line)
 	if f.Status == Waived && f.Waiver != nil {
 		result.Suppressions = []sarifSuppression{{"external", f.Waiver.Reason}}
 	}

@@ -36,7 +36,8 @@ var (
 
 func (s Status) style() style {
 	color, ok := map[Status]termenv.ANSIColor{
-		Pass: termenv.ANSIGreen, Fail: termenv.ANSIRed, Warn: termenv.ANSIYellow, Unknown: termenv.ANSIMagenta, Waived: termenv.ANSIBlue,
+		Pass: termenv.ANSIGreen, Fail: termenv.ANSIRed, Warn: termenv.ANSIYellow, Unknown: termenv.ANSIMagenta,
+		Waived: termenv.ANSIBlue,
 	}[s]
 	if !ok {
 		return faint
@@ -97,7 +98,8 @@ func wrap(s string, width int) []string {
 func pieces(word string, width int) []string {
 	all, used := []string{""}, 0
 	for graphemes := uniseg.NewGraphemes(word); graphemes.Next(); {
-		if used += graphemes.Width(); used > width {
+		used += graphemes.Width()
+		if used > width {
 			all, used = append(all, ""), graphemes.Width()
 		}
 		all[len(all)-1] += graphemes.Str()

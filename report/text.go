@@ -89,7 +89,8 @@ func (t *terminal) fault(f fault, verbose bool) {
 
 func (t *terminal) passes(r *Report, verbose bool) {
 	for _, c := range r.checksWith(Pass) {
-		t.line(fmt.Sprintf("%s  %s %s", t.paint(Pass.style(), Pass.label()), t.paint(plain, fmt.Sprintf("%-25s", c.ID)), t.paint(faint, c.Title)))
+		t.line(fmt.Sprintf("%s  %s %s",
+			t.paint(Pass.style(), Pass.label()), t.paint(plain, fmt.Sprintf("%-25s", c.ID)), t.paint(faint, c.Title)))
 		if !verbose {
 			continue
 		}

@@ -70,7 +70,8 @@ func readSchedule(doc yamldoc.Node) (e event, err error) {
 	}
 	if url := doc.Get("reportTo").String(); url != "" {
 		at, err := deliver.ParseLocation(url)
-		if e.reportTo = &at; err != nil {
+		e.reportTo = &at
+		if err != nil {
 			return e, fmt.Errorf("reportTo: %w", err)
 		}
 	}

@@ -65,7 +65,10 @@ func (h handler) handle(ctx context.Context, payload []byte) (result, error) {
 	if err != nil && e.config == nil {
 		return result{}, err
 	}
-	checked := &report.Fleet{Status: report.Unknown, Targets: []report.FleetTarget{{Name: "ruleParameters", Status: report.Unknown, Error: fmt.Sprint(err)}}}
+	checked := &report.Fleet{
+		Status:  report.Unknown,
+		Targets: []report.FleetTarget{{Name: "ruleParameters", Status: report.Unknown, Error: fmt.Sprint(err)}},
+	}
 	if err == nil {
 		checked = h.check(ctx, e.targets)
 	}
@@ -76,7 +79,8 @@ func (h handler) handle(ctx context.Context, payload []byte) (result, error) {
 		if e.reportTo != nil {
 			summary.ReportURL = e.reportTo.Of(t.Name).String()
 		}
-		out.Targets, errs = append(out.Targets, summary), append(errs, deliver.WriteMetrics(h.metrics, h.name(), t, now))
+		out.Targets = append(out.Targets, summary)
+		errs = append(errs, deliver.WriteMetrics(h.metrics, h.name(), t, now))
 	}
 	return out, errors.Join(append(errs, h.deliver(ctx, e, checked, now))...)
 }

@@ -30,14 +30,20 @@ func handled(t *testing.T, event, reply string) (out result, sent string, err er
 		_, _ = io.WriteString(w, reply)
 	}))
 	defer server.Close()
-	sinks := deliver.New(aws.Config{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")})
+	sinks := deliver.New(aws.Config{
+		Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
+	})
 	var metrics strings.Builder
-	out, err = handler{sample.Healthy("prod").Config(), sinks, arn.ARN{Partition: "aws", AccountID: "111122223333", Resource: "function:f"}, &metrics}.handle(t.Context(), []byte(event))
+	out, err = handler{
+		sample.Healthy("prod").Config(), sinks, arn.ARN{Partition: "aws", AccountID: "111122223333", Resource: "function:f"},
+		&metrics,
+	}.handle(t.Context(), []byte(event))
 	return out, sent + metrics.String(), err
 }
 
 func rule(parameters string) string {
-	return fmt.Sprintf(`{"resultToken": "t", "accountId": "111122223333", "invokingEvent": "{}", "ruleParameters": %q}`, parameters)
+	return fmt.Sprintf(`{"resultToken": "t", "accountId": "111122223333", "invokingEvent": "{}", "ruleParameters": %q}`,
+		parameters)
 }
 
 func TestEvents(t *testing.T) {
@@ -48,8 +54,14 @@ func TestEvents(t *testing.T) {
 		{rule(`{"cluster": "prod", "role": "prod-controller", "require": ""}`), "{}", `"ComplianceType":"COMPLIANT"`},
 		{rule(`{"clustr": "prod"}`), "{}", `did you mean cluster?`},
 		{rule(target), `{"FailedEvaluations": [{}]}`, "error: AWS Config refused"},
-		{`{"securityHub": true, "targets": [` + target + `]}`, `{"FailedCount": 1, "FailedFindings": [{"ErrorCode": "InvalidAccess"}]}`, "the first with InvalidAccess"},
-		{`{"targets": [{"cluster": "prod", "files": ["/etc/nodes.yaml"]}]}`, "", "error: prod: \"/etc/nodes.yaml\" is not an s3:// URL"},
+		{
+			`{"securityHub": true, "targets": [` + target + `]}`,
+			`{"FailedCount": 1, "FailedFindings": [{"ErrorCode": "InvalidAccess"}]}`, "the first with InvalidAccess",
+		},
+		{
+			`{"targets": [{"cluster": "prod", "files": ["/etc/nodes.yaml"]}]}`, "",
+			"error: prod: \"/etc/nodes.yaml\" is not an s3:// URL",
+		},
 		{`{"targets": [{"cluster": "prod", "profile": "p"}]}`, "", "error: prod: the function has no profile"},
 		{`{"ReportTo": "s3://b", "targets": [` + target + `]}`, "", "did you mean reportTo?"},
 		{`{"snsTopic": "arn:aws:sns:us-east-1:1:t", "targets": [` + target + `]}`, "", "needs reportTo"},
@@ -88,7 +100,8 @@ func TestTheTemplatesGrantWhatTheCheckerNeedsAndNoOtherRead(t *testing.T) {
 		})
 		want := slices.Concat(checker.Statement[0].Action, map[string][]string{"FunctionRole": delivery}[role])
 		slices.Sort(got)
-		if slices.Sort(want); !slices.Equal(slices.Compact(got), want) {
+		slices.Sort(want)
+		if !slices.Equal(slices.Compact(got), want) {
 			t.Errorf("%s grants %s", file, got)
 		}
 	}

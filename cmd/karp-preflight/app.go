@@ -18,7 +18,13 @@ func targetFlags(keep func(fleet.Setting) bool) []cli.Flag {
 		case s.Arity == fleet.Switch:
 			flags = append(flags, &cli.BoolFlag{Name: s.Flag, Usage: s.Usage, Category: s.Group})
 		case s.Arity == fleet.Many:
-			flags = append(flags, &cli.StringSliceFlag{Name: s.Flag, Aliases: map[string][]string{"file": {"f"}}[s.Flag], Usage: s.Usage, Category: s.Group, KeepSpace: true})
+			flags = append(flags, &cli.StringSliceFlag{
+				Name:      s.Flag,
+				Aliases:   map[string][]string{"file": {"f"}}[s.Flag],
+				Usage:     s.Usage,
+				Category:  s.Group,
+				KeepSpace: true,
+			})
 		default:
 			flags = append(flags, &cli.StringFlag{Name: s.Flag, Usage: s.Usage, Category: s.Group})
 		}
@@ -46,32 +52,100 @@ func (p *program) target(c *cli.Context) (fleet.Target, error) {
 func (p *program) app() *cli.App {
 	const group = "Output"
 	help := &cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Usage: "show this help", Category: group}
-	format := &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "`FORMAT`: text, json, markdown, html, junit, sarif", Category: group}
+	format := &cli.StringFlag{
+		Name:     "output",
+		Aliases:  []string{"o"},
+		Usage:    "`FORMAT`: text, json, markdown, html, junit, sarif",
+		Category: group,
+	}
 	output := []cli.Flag{
 		format, help,
-		&cli.StringSliceFlag{Name: "report-file", Usage: "also write `FILE`, in its extension's format", Category: group, KeepSpace: true},
+		&cli.StringSliceFlag{
+			Name:      "report-file",
+			Usage:     "also write `FILE`, in its extension's format",
+			Category:  group,
+			KeepSpace: true,
+		},
 		&cli.BoolFlag{Name: "redact", Usage: "replace names and IDs, for a public issue", Category: group},
 		&cli.BoolFlag{Name: "verbose", Usage: "show the evidence for passes, and each request", Category: group},
 	}
-	verdict := append(slices.Clone(output), &cli.StringFlag{Name: "fail-on", Usage: "`LEVEL` that exits with 1: fail or warn", Category: group})
+	verdict := append(slices.Clone(output), &cli.StringFlag{
+		Name:     "fail-on",
+		Usage:    "`LEVEL` that exits with 1: fail or warn",
+		Category: group,
+	})
 	all := func(fleet.Setting) bool { return true }
 	choosing := func(s fleet.Setting) bool { return s.Group == "Checks" }
 	checker := &cli.BoolFlag{Name: "checker", Usage: "print what this tool's caller needs instead", Category: group}
-	parallel := &cli.IntFlag{Name: "parallel", Usage: "check `N` targets at once (default 8)", Value: fleet.DefaultParallel, Category: group}
+	parallel := &cli.IntFlag{
+		Name:     "parallel",
+		Usage:    "check `N` targets at once (default 8)",
+		Value:    fleet.DefaultParallel,
+		Category: group,
+	}
 	app := &cli.App{
-		Name: build.Name, Usage: "Find what will make Karpenter fail, before you install or upgrade it.", Description: examples,
-		Flags:  slices.Concat(targetFlags(all), verdict, []cli.Flag{&cli.BoolFlag{Name: "version", Usage: "print the version", Category: group}}),
-		Action: p.check, Writer: p.stdout, ErrWriter: p.stderr, HideHelp: true, HideVersion: true, DisableSliceFlagSeparator: true,
+		Name:        build.Name,
+		Usage:       "Find what will make Karpenter fail, before you install or upgrade it.",
+		Description: examples,
+		Flags: slices.Concat(targetFlags(all), verdict,
+			[]cli.Flag{&cli.BoolFlag{Name: "version", Usage: "print the version", Category: group}}),
+		Action:                    p.check,
+		Writer:                    p.stdout,
+		ErrWriter:                 p.stderr,
+		HideHelp:                  true,
+		HideVersion:               true,
+		DisableSliceFlagSeparator: true,
 		Commands: []*cli.Command{
-			{Name: "demo", Usage: "Run the checks on a built-in sample account", Flags: slices.Concat(targetFlags(choosing), verdict), Action: p.demo},
-			{Name: "policy", Usage: "Print the least IAM policy for this install", Flags: slices.Concat(targetFlags(all), verdict, []cli.Flag{checker}), Action: p.policy},
-			{Name: "explain", ArgsUsage: "[ID]", Usage: "List the checks, or explain a check or finding code", Flags: []cli.Flag{format, help}, Action: p.explain},
-			{Name: "render", ArgsUsage: "FILE", Usage: "Print a saved JSON report in another format", Flags: output, Action: p.render},
-			{Name: "diff", ArgsUsage: "OLD NEW", Usage: "Show what broke and what was mended", Flags: []cli.Flag{format, help}, Action: p.diff},
-			{Name: "fleet", ArgsUsage: "FILE", Usage: "Check many clusters", Flags: slices.Concat(targetFlags(all), verdict, []cli.Flag{parallel}), Action: p.fleet},
-			{Name: "completion", ArgsUsage: "SHELL", Usage: "Print completion for bash, zsh or fish", Flags: []cli.Flag{help}, Action: p.completion},
+			{
+				Name:   "demo",
+				Usage:  "Run the checks on a built-in sample account",
+				Flags:  slices.Concat(targetFlags(choosing), verdict),
+				Action: p.demo,
+			},
+			{
+				Name:   "policy",
+				Usage:  "Print the least IAM policy for this install",
+				Flags:  slices.Concat(targetFlags(all), verdict, []cli.Flag{checker}),
+				Action: p.policy,
+			},
+			{
+				Name:      "explain",
+				ArgsUsage: "[ID]",
+				Usage:     "List the checks, or explain a check or finding code",
+				Flags:     []cli.Flag{format, help},
+				Action:    p.explain,
+			},
+			{
+				Name:      "render",
+				ArgsUsage: "FILE",
+				Usage:     "Print a saved JSON report in another format",
+				Flags:     output,
+				Action:    p.render,
+			},
+			{
+				Name:      "diff",
+				ArgsUsage: "OLD NEW",
+				Usage:     "Show what broke and what was mended",
+				Flags:     []cli.Flag{format, help},
+				Action:    p.diff,
+			},
+			{
+				Name:      "fleet",
+				ArgsUsage: "FILE",
+				Usage:     "Check many clusters",
+				Flags:     slices.Concat(targetFlags(all), verdict, []cli.Flag{parallel}),
+				Action:    p.fleet,
+			},
+			{
+				Name:      "completion",
+				ArgsUsage: "SHELL",
+				Usage:     "Print completion for bash, zsh or fish",
+				Flags:     []cli.Flag{help},
+				Action:    p.completion,
+			},
 		},
-		ExitErrHandler: func(*cli.Context, error) {}, OnUsageError: usageError,
+		ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError:   usageError,
 	}
 	for _, command := range app.Commands {
 		command.HideHelp, command.OnUsageError, command.Action = true, usageError, counted(command.Action, command)

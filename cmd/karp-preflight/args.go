@@ -30,7 +30,8 @@ func tidy(app *cli.App, args []string) ([]string, error) {
 	}
 	var names []string
 	for _, command := range app.Commands {
-		if names = append(names, command.Name); command.Name == words[0] {
+		names = append(names, command.Name)
+		if command.Name == words[0] {
 			return slices.Concat(words[:1], flags, []string{"--"}, words[1:]), refuseOthers(command.Flags, flags, command.Name)
 		}
 	}

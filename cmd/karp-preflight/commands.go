@@ -57,7 +57,8 @@ func (p *program) check(c *cli.Context) error {
 	t.Getenv = p.getenv
 	t.Progress, wipe = p.progress("checks", c.Bool("verbose") || t.Offline)
 	r, err := p.runner.Check(c.Context, t)
-	if wipe(); err != nil {
+	wipe()
+	if err != nil {
 		return err
 	}
 	p.exit = out.exitCode(r)
@@ -135,7 +136,8 @@ func (p *program) policy(c *cli.Context) error {
 		defer cancel()
 		t.Getenv = p.getenv
 		env, opts, err := p.runner.Prepare(ctx, t)
-		if opts.Region = cmp.Or(opts.Region, p.getenv("AWS_REGION")); err == nil {
+		opts.Region = cmp.Or(opts.Region, p.getenv("AWS_REGION"))
+		if err == nil {
 			documents, err = checks.Policy(ctx, env, opts)
 		}
 		if err != nil {

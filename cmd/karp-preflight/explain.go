@@ -27,11 +27,14 @@ func (p *program) explain(c *cli.Context) error {
 		}
 		if asked == "" {
 			fmt.Fprintf(&b, "%-26s %s\n", info.ID, info.Title)
-		} else if strings.HasPrefix(info.ID+".", asked+".") || slices.ContainsFunc(info.Codes, func(code checks.Code) bool { return code.Code == asked }) {
+		} else if strings.HasPrefix(info.ID+".", asked+".") ||
+			slices.ContainsFunc(info.Codes, func(code checks.Code) bool { return code.Code == asked }) {
 			describe(&b, info)
 		}
 	}
-	if meaning := map[string]string{"verified": "The check passed.", "not-verified": "Something that matters could not be found out. The finding says what."}[asked]; meaning != "" {
+	if meaning := map[string]string{
+		"verified": "The check passed.", "not-verified": "Something that matters could not be found out. The finding says what.",
+	}[asked]; meaning != "" {
 		b.WriteString(meaning + "\n")
 	}
 	if near, found := text.Nearest(asked, names); b.Len() == 0 && found {
@@ -79,10 +82,12 @@ func paragraph(b *strings.Builder, indent, s string) {
 // reference writes docs/checks.md.
 func reference(catalog []checks.Info) string {
 	var b strings.Builder
-	b.WriteString("# Check reference\n\nGenerated from the catalogue by `make docs`. The checks are in the order in which Karpenter would meet their faults.\n" +
+	b.WriteString("# Check reference\n\nGenerated from the catalogue by `make docs`. " +
+		"The checks are in the order in which Karpenter would meet their faults.\n" +
 		"Any check can also give the code `verified` for a pass, and `not-verified` for an unknown.\n")
 	for _, info := range catalog {
-		fmt.Fprintf(&b, "\n## %s\n\n**%s.** %s\n\n| Code | Meaning |\n|---|---|\n", info.ID, info.Title, strings.TrimSpace(info.Explanation+" "+conditions(info, "`")))
+		fmt.Fprintf(&b, "\n## %s\n\n**%s.** %s\n\n| Code | Meaning |\n|---|---|\n", info.ID, info.Title,
+			strings.TrimSpace(info.Explanation+" "+conditions(info, "`")))
 		for _, code := range info.Codes {
 			fmt.Fprintf(&b, "| `%s` | %s |\n", code.Code, code.Meaning)
 		}

@@ -78,9 +78,12 @@ func (p *program) completion(c *cli.Context) error {
 		}
 	}
 	slices.Sort(words)
-	bash := fmt.Sprintf("complete -o default -W '%s' %s\n", strings.TrimSpace(strings.Join(slices.Compact(words), " ")), build.Name)
+	bash := fmt.Sprintf("complete -o default -W '%s' %s\n",
+		strings.TrimSpace(strings.Join(slices.Compact(words), " ")), build.Name)
 	fish, err := c.App.ToFishCompletion()
-	script, known := map[string]string{"bash": bash, "zsh": "autoload -U +X bashcompinit && bashcompinit\n" + bash, "fish": fish}[c.Args().First()]
+	script, known := map[string]string{
+		"bash": bash, "zsh": "autoload -U +X bashcompinit && bashcompinit\n" + bash, "fish": fish,
+	}[c.Args().First()]
 	if !known {
 		return fmt.Errorf("there is completion for bash, zsh and fish, not %q", c.Args().First())
 	} else if err == nil {

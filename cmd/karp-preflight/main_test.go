@@ -19,9 +19,11 @@ func workspace(t testing.TB) *sample.World {
 	t.Chdir(t.TempDir())
 	w := sample.Healthy("prod")
 	for name, content := range map[string]string{
-		"values.yaml": w.Values("prod"), "nodes/class.yaml": sample.Class("prod", "default"), "nodes/pool.yaml": sample.Pool("general", "default"),
-		"ops/fleet.yaml": "defaults: {role: prod-controller, cluster: prod}\ntargets:\n- {name: good, files: [../nodes]}\n- {name: guessed}\n- {name: locked, assumeRole: '" + w.RoleARN("absent") + "'}",
-		"typo.yaml":      "targets: [{clustr: prod}]",
+		"values.yaml": w.Values("prod"), "nodes/class.yaml": sample.Class("prod", "default"),
+		"nodes/pool.yaml": sample.Pool("general", "default"),
+		"ops/fleet.yaml": "defaults: {role: prod-controller, cluster: prod}\ntargets:\n- {name: good, files: [../nodes]}\n" +
+			"- {name: guessed}\n- {name: locked, assumeRole: '" + w.RoleARN("absent") + "'}",
+		"typo.yaml": "targets: [{clustr: prod}]",
 	} {
 		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil || os.WriteFile(name, []byte(content), 0o644) != nil {
 			t.Fatal("the workspace cannot be written")
@@ -32,7 +34,10 @@ func workspace(t testing.TB) *sample.World {
 
 func invoke(t testing.TB, w *sample.World, line string) (exit int, stdout, stderr string) {
 	var out, errs strings.Builder
-	p := &program{stdin: strings.NewReader(sample.Pool("piped", "absent")), stdout: &out, stderr: &errs, getenv: func(string) string { return "" }}
+	p := &program{
+		stdin: strings.NewReader(sample.Pool("piped", "absent")), stdout: &out, stderr: &errs,
+		getenv: func(string) string { return "" },
+	}
 	p.runner.Config = func(context.Context, string) (aws.Config, error) { return w.Config(), nil }
 	return p.run(t.Context(), strings.Fields(line)), out.String(), errs.String()
 }

@@ -38,8 +38,13 @@ func formatOf(name string) report.Format {
 // output reads the flags for output. No report may overwrite one of the inputs.
 func (p *program) output(c *cli.Context, inputs []string) (output, error) {
 	o := output{
-		stdout: p.stdout, format: report.Format(cmp.Or(strings.ToLower(c.String("output")), "text")), files: c.StringSlice("report-file"),
-		redact: c.Bool("redact"), verbose: c.Bool("verbose"), color: p.isTerminal(p.stdout) && p.getenv("NO_COLOR") == "", failOnWarn: c.String("fail-on") == "warn",
+		stdout:     p.stdout,
+		format:     report.Format(cmp.Or(strings.ToLower(c.String("output")), "text")),
+		files:      c.StringSlice("report-file"),
+		redact:     c.Bool("redact"),
+		verbose:    c.Bool("verbose"),
+		color:      p.isTerminal(p.stdout) && p.getenv("NO_COLOR") == "",
+		failOnWarn: c.String("fail-on") == "warn",
 	}
 	if !slices.Contains(report.Formats(), o.format) {
 		return o, fmt.Errorf("--output is text, json, markdown, html, junit or sarif, not %q", o.format)
@@ -103,7 +108,11 @@ func (o output) write(d report.Document) error {
 			return report.Write(w, d, report.Options{Format: formatOf(name), Verbose: o.verbose})
 		}))
 	}
-	return errors.Join(append(errs, report.Write(o.stdout, d, report.Options{Format: o.format, Color: o.color, Verbose: o.verbose}))...)
+	return errors.Join(append(errs, report.Write(o.stdout, d, report.Options{
+		Format:  o.format,
+		Color:   o.color,
+		Verbose: o.verbose,
+	}))...)
 }
 
 func (o output) exitCode(d report.Document) int {

@@ -32,8 +32,16 @@ type Account struct {
 func New(run context.Context, env *awsenv.Env) *Account {
 	cfg, caller := env.Config(), env.Caller()
 	return &Account{
-		Env: env, Partition: caller.Partition, ID: caller.AccountID, Region: cfg.Region, cfg: cfg, cache: fact.NewCache(run),
-		ec2: ec2.NewFromConfig(cfg), iam: iam.NewFromConfig(cfg), eks: eks.NewFromConfig(cfg), sqs: sqs.NewFromConfig(cfg),
+		Env:       env,
+		Partition: caller.Partition,
+		ID:        caller.AccountID,
+		Region:    cfg.Region,
+		cfg:       cfg,
+		cache:     fact.NewCache(run),
+		ec2:       ec2.NewFromConfig(cfg),
+		iam:       iam.NewFromConfig(cfg),
+		eks:       eks.NewFromConfig(cfg),
+		sqs:       sqs.NewFromConfig(cfg),
 	}
 }
 
@@ -60,7 +68,9 @@ type pager[Page, Options any] interface {
 }
 
 // collect reads every page, and converts its items.
-func collect[Page, Options, Item, Out any](ctx context.Context, p pager[Page, Options], items func(Page) []Item, convert func(Item) Out) ([]Out, error) {
+func collect[Page, Options, Item, Out any](
+	ctx context.Context, p pager[Page, Options], items func(Page) []Item, convert func(Item) Out,
+) ([]Out, error) {
 	var all []Out
 	for p.HasMorePages() {
 		page, err := p.NextPage(ctx)

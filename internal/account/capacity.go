@@ -28,7 +28,8 @@ func shards() [][]string {
 	}
 	all := [][]string{patterns("", "i"), patterns("", "xu"), patterns("", "gpt"), patterns("", "abdefhjklnoqsvwyz")}
 	for _, big := range []string{"c", "m", "r"} {
-		all = append(all, patterns(big, "6"), patterns(big, "7"), patterns(big, "8"), patterns(big, "0123459abcdefghijklmnopqrstuvwxyz-"))
+		all = append(all, patterns(big, "6"), patterns(big, "7"), patterns(big, "8"),
+			patterns(big, "0123459abcdefghijklmnopqrstuvwxyz-"))
 	}
 	return all
 }
@@ -39,13 +40,16 @@ func (a *Account) InstanceTypes(ctx context.Context) ([]*karpenter.InstanceType,
 		var described [][]karpenter.Hardware
 		var offered [][]types.InstanceTypeOffering
 		err := fact.All(func() (err error) {
-			described, err = fact.Map(shards(), func(shard []string) ([]karpenter.Hardware, error) { return a.hardware(ctx, shard) })
+			described, err = fact.Map(shards(), func(shard []string) ([]karpenter.Hardware, error) {
+				return a.hardware(ctx, shard)
+			})
 			return err
 		}, func() (err error) {
 			// A page of offerings holds ten times as many, for three to six zones.
-			offered, err = fact.Map(slices.Collect(slices.Chunk(shards(), 2)), func(pair [][]string) ([]types.InstanceTypeOffering, error) {
-				return a.offerings(ctx, slices.Concat(pair...))
-			})
+			offered, err = fact.Map(slices.Collect(slices.Chunk(shards(), 2)),
+				func(pair [][]string) ([]types.InstanceTypeOffering, error) {
+					return a.offerings(ctx, slices.Concat(pair...))
+				})
 			return err
 		})
 		zones := map[string][]string{}
@@ -62,13 +66,22 @@ func (a *Account) InstanceTypes(ctx context.Context) ([]*karpenter.InstanceType,
 }
 
 func (a *Account) hardware(ctx context.Context, patterns []string) ([]karpenter.Hardware, error) {
-	input := &ec2.DescribeInstanceTypesInput{MaxResults: aws.Int32(100), Filters: filters(
-		filter("instance-type", patterns...), filter("supported-virtualization-type", "hvm"), filter("processor-info.supported-architecture", "x86_64", "arm64"))}
-	return collect(ctx, ec2.NewDescribeInstanceTypesPaginator(a.ec2, input), func(p *ec2.DescribeInstanceTypesOutput) []types.InstanceTypeInfo { return p.InstanceTypes }, hardware)
+	input := &ec2.DescribeInstanceTypesInput{
+		MaxResults: aws.Int32(100),
+		Filters: filters(
+			filter("instance-type", patterns...), filter("supported-virtualization-type", "hvm"),
+			filter("processor-info.supported-architecture", "x86_64", "arm64")),
+	}
+	return collect(ctx, ec2.NewDescribeInstanceTypesPaginator(a.ec2, input),
+		func(p *ec2.DescribeInstanceTypesOutput) []types.InstanceTypeInfo { return p.InstanceTypes }, hardware)
 }
 
 func (a *Account) offerings(ctx context.Context, patterns []string) ([]types.InstanceTypeOffering, error) {
-	input := &ec2.DescribeInstanceTypeOfferingsInput{LocationType: types.LocationTypeAvailabilityZone, MaxResults: fullPage, Filters: filters(filter("instance-type", patterns...))}
+	input := &ec2.DescribeInstanceTypeOfferingsInput{
+		LocationType: types.LocationTypeAvailabilityZone,
+		MaxResults:   fullPage,
+		Filters:      filters(filter("instance-type", patterns...)),
+	}
 	return collect(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(a.ec2, input),
 		func(p *ec2.DescribeInstanceTypeOfferingsOutput) []types.InstanceTypeOffering {
 			return p.InstanceTypeOfferings
@@ -78,10 +91,17 @@ func (a *Account) offerings(ctx context.Context, patterns []string) ([]types.Ins
 func hardware(t types.InstanceTypeInfo) karpenter.Hardware {
 	cpu, network := orZero(t.ProcessorInfo), orZero(t.NetworkInfo)
 	h := karpenter.Hardware{
-		Name: string(t.InstanceType), Hypervisor: string(t.Hypervisor), CPUMaker: str(cpu.Manufacturer), Architectures: names(cpu.SupportedArchitectures),
-		UsageClasses: names(t.SupportedUsageClasses), PlacementGroups: names(orZero(t.PlacementGroupInfo).SupportedStrategies),
-		VCPUs: num(orZero(t.VCpuInfo).DefaultVCpus), MemoryMiB: int(orZero(orZero(t.MemoryInfo).SizeInMiB)), GHz: orZero(cpu.SustainedClockSpeedInGhz),
-		NetworkCards: max(1, num(network.MaximumNetworkCards), len(network.NetworkCards)), EncryptsInTransit: aws.ToBool(network.EncryptionInTransitSupported),
+		Name:                 string(t.InstanceType),
+		Hypervisor:           string(t.Hypervisor),
+		CPUMaker:             str(cpu.Manufacturer),
+		Architectures:        names(cpu.SupportedArchitectures),
+		UsageClasses:         names(t.SupportedUsageClasses),
+		PlacementGroups:      names(orZero(t.PlacementGroupInfo).SupportedStrategies),
+		VCPUs:                num(orZero(t.VCpuInfo).DefaultVCpus),
+		MemoryMiB:            int(orZero(orZero(t.MemoryInfo).SizeInMiB)),
+		GHz:                  orZero(cpu.SustainedClockSpeedInGhz),
+		NetworkCards:         max(1, num(network.MaximumNetworkCards), len(network.NetworkCards)),
+		EncryptsInTransit:    aws.ToBool(network.EncryptionInTransitSupported),
 		NestedVirtualization: slices.Contains(names(cpu.SupportedFeatures), "nested-virtualization"),
 	}
 	if disks := orZero(t.InstanceStorageInfo); disks.NvmeSupport != types.EphemeralNvmeSupportUnsupported {
@@ -91,7 +111,12 @@ func hardware(t types.InstanceTypeInfo) karpenter.Hardware {
 		h.EBSMbps = num(orZero(ebs.EbsOptimizedInfo).MaximumBandwidthInMbps)
 	}
 	if gpus := orZero(t.GpuInfo).Gpus; len(gpus) == 1 {
-		h.GPU = &karpenter.Chip{Name: str(gpus[0].Name), Maker: str(gpus[0].Manufacturer), Count: num(gpus[0].Count), MemoryMiB: num(orZero(gpus[0].MemoryInfo).SizeInMiB)}
+		h.GPU = &karpenter.Chip{
+			Name:      str(gpus[0].Name),
+			Maker:     str(gpus[0].Manufacturer),
+			Count:     num(gpus[0].Count),
+			MemoryMiB: num(orZero(gpus[0].MemoryInfo).SizeInMiB),
+		}
 	}
 	if devices := orZero(t.NeuronInfo).NeuronDevices; len(devices) == 1 {
 		h.Accelerator = &karpenter.Chip{Name: str(devices[0].Name), Maker: "aws", Count: num(devices[0].Count)}
@@ -113,13 +138,17 @@ type Instance struct {
 // Instances lists the region's pending and running instances.
 func (a *Account) Instances(ctx context.Context) ([]Instance, error) {
 	return fact.Get(ctx, a.cache, "instances", func(ctx context.Context) ([]Instance, error) {
-		input := &ec2.DescribeInstancesInput{Filters: filters(filter("instance-state-name", "pending", "running")), MaxResults: fullPage}
-		all, err := collect(ctx, ec2.NewDescribeInstancesPaginator(a.ec2, input), func(p *ec2.DescribeInstancesOutput) (instances []types.Instance) {
-			for _, r := range p.Reservations {
-				instances = append(instances, r.Instances...)
-			}
-			return instances
-		}, instance)
+		input := &ec2.DescribeInstancesInput{
+			Filters:    filters(filter("instance-state-name", "pending", "running")),
+			MaxResults: fullPage,
+		}
+		all, err := collect(ctx, ec2.NewDescribeInstancesPaginator(a.ec2, input),
+			func(p *ec2.DescribeInstancesOutput) (instances []types.Instance) {
+				for _, r := range p.Reservations {
+					instances = append(instances, r.Instances...)
+				}
+				return instances
+			}, instance)
 		slices.SortFunc(all, func(a, b Instance) int { return cmp.Compare(a.ID, b.ID) })
 		return all, err
 	})
@@ -128,14 +157,18 @@ func (a *Account) Instances(ctx context.Context) ([]Instance, error) {
 func instance(i types.Instance) Instance {
 	cpu := orZero(i.CpuOptions)
 	converted := Instance{
-		ID: str(i.InstanceId), Type: string(i.InstanceType), CapacityType: cmp.Or(string(i.InstanceLifecycle), karpenter.OnDemand),
-		VCPUs: num(cpu.CoreCount) * num(cpu.ThreadsPerCore), Tags: map[string]string{},
+		ID:           str(i.InstanceId),
+		Type:         string(i.InstanceType),
+		CapacityType: cmp.Or(string(i.InstanceLifecycle), karpenter.OnDemand),
+		VCPUs:        num(cpu.CoreCount) * num(cpu.ThreadsPerCore),
+		Tags:         map[string]string{},
 	}
 	for _, g := range i.SecurityGroups {
 		converted.Groups = append(converted.Groups, str(g.GroupId))
 	}
 	for _, tag := range i.Tags {
-		if key := str(tag.Key); key == karpenter.TagNodePool || key == karpenter.TagClusterName || strings.HasPrefix(key, karpenter.TagClusterRoot) {
+		if key := str(tag.Key); key == karpenter.TagNodePool || key == karpenter.TagClusterName ||
+			strings.HasPrefix(key, karpenter.TagClusterRoot) {
 			converted.Tags[key] = str(tag.Value)
 		}
 	}
@@ -146,13 +179,19 @@ func instance(i types.Instance) Instance {
 func (a *Account) Quota(ctx context.Context, code string) (int, error) {
 	return fact.Get(ctx, a.cache, "quota "+code, func(ctx context.Context) (int, error) {
 		client := servicequotas.NewFromConfig(a.cfg)
-		applied, err := client.GetServiceQuota(ctx, &servicequotas.GetServiceQuotaInput{ServiceCode: aws.String("ec2"), QuotaCode: &code})
+		applied, err := client.GetServiceQuota(ctx, &servicequotas.GetServiceQuotaInput{
+			ServiceCode: aws.String("ec2"),
+			QuotaCode:   &code,
+		})
 		if value := orZero(orZero(applied).Quota).Value; value != nil {
 			return int(*value), nil
 		} else if err != nil && !awserr.Is(err, awserr.NotFound) {
 			return 0, err
 		}
-		out, err := client.GetAWSDefaultServiceQuota(ctx, &servicequotas.GetAWSDefaultServiceQuotaInput{ServiceCode: aws.String("ec2"), QuotaCode: &code})
+		out, err := client.GetAWSDefaultServiceQuota(ctx, &servicequotas.GetAWSDefaultServiceQuotaInput{
+			ServiceCode: aws.String("ec2"),
+			QuotaCode:   &code,
+		})
 		return int(orZero(orZero(orZero(out).Quota).Value)), err
 	})
 }

@@ -37,11 +37,19 @@ func (a *Account) Cluster(ctx context.Context, name string) (Cluster, error) {
 		vpc := orZero(c.ResourcesVpcConfig)
 		version, _ := karpenter.ParseKubernetes(str(c.Version))
 		return Cluster{
-			Status: string(c.Status), Endpoint: str(c.Endpoint), CA: str(orZero(c.CertificateAuthority).Data), Issuer: str(orZero(orZero(c.Identity).Oidc).Issuer),
-			VPC: str(vpc.VpcId), AuthMode: string(orZero(c.AccessConfig).AuthenticationMode), Version: version, Tags: c.Tags,
-			Groups:      slices.DeleteFunc(append([]string{str(vpc.ClusterSecurityGroupId)}, vpc.SecurityGroupIds...), func(id string) bool { return id == "" }),
-			PublicCIDRs: vpc.PublicAccessCidrs, PrivateAPI: vpc.EndpointPrivateAccess,
-			AutoMode: aws.ToBool(orZero(c.ComputeConfig).Enabled),
+			Status:   string(c.Status),
+			Endpoint: str(c.Endpoint),
+			CA:       str(orZero(c.CertificateAuthority).Data),
+			Issuer:   str(orZero(orZero(c.Identity).Oidc).Issuer),
+			VPC:      str(vpc.VpcId),
+			AuthMode: string(orZero(c.AccessConfig).AuthenticationMode),
+			Version:  version,
+			Tags:     c.Tags,
+			Groups: slices.DeleteFunc(append([]string{str(vpc.ClusterSecurityGroupId)}, vpc.SecurityGroupIds...),
+				func(id string) bool { return id == "" }),
+			PublicCIDRs: vpc.PublicAccessCidrs,
+			PrivateAPI:  vpc.EndpointPrivateAccess,
+			AutoMode:    aws.ToBool(orZero(c.ComputeConfig).Enabled),
 		}, nil
 	})
 }
@@ -50,7 +58,8 @@ func (a *Account) Cluster(ctx context.Context, name string) (Cluster, error) {
 func (a *Account) ClusterNames(ctx context.Context, region string) ([]string, error) {
 	return fact.Get(ctx, a.cache, "clusters "+region, func(ctx context.Context) ([]string, error) {
 		client := eks.NewFromConfig(a.cfg, func(o *eks.Options) { o.Region = region })
-		return collect(ctx, eks.NewListClustersPaginator(client, &eks.ListClustersInput{}), func(p *eks.ListClustersOutput) []string { return p.Clusters }, same)
+		return collect(ctx, eks.NewListClustersPaginator(client, &eks.ListClustersInput{}),
+			func(p *eks.ListClustersOutput) []string { return p.Clusters }, same)
 	})
 }
 
@@ -72,7 +81,8 @@ func (a *Account) AccessEntry(ctx context.Context, cluster, roleARN string) (Acc
 // Addons lists the cluster's add-ons.
 func (a *Account) Addons(ctx context.Context, cluster string) ([]string, error) {
 	return fact.Get(ctx, a.cache, "addons", func(ctx context.Context) ([]string, error) {
-		return collect(ctx, eks.NewListAddonsPaginator(a.eks, &eks.ListAddonsInput{ClusterName: &cluster}), func(p *eks.ListAddonsOutput) []string { return p.Addons }, same)
+		return collect(ctx, eks.NewListAddonsPaginator(a.eks, &eks.ListAddonsInput{ClusterName: &cluster}),
+			func(p *eks.ListAddonsOutput) []string { return p.Addons }, same)
 	})
 }
 
@@ -95,9 +105,18 @@ func (a *Account) Nodegroups(ctx context.Context, cluster string) ([]Nodegroup, 
 		return fact.Map(all, func(name string) (Nodegroup, error) {
 			out, err := a.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
 			described := orZero(orZero(out).Nodegroup)
-			group := Nodegroup{Name: name, Role: str(described.NodeRole), Subnets: described.Subnets, Size: num(orZero(described.ScalingConfig).DesiredSize)}
+			group := Nodegroup{
+				Name:    name,
+				Role:    str(described.NodeRole),
+				Subnets: described.Subnets,
+				Size:    num(orZero(described.ScalingConfig).DesiredSize),
+			}
 			for _, t := range described.Taints {
-				group.Taints = append(group.Taints, karpenter.Taint{Key: str(t.Key), Value: str(t.Value), Effect: taintEffects[t.Effect]})
+				group.Taints = append(group.Taints, karpenter.Taint{
+					Key:    str(t.Key),
+					Value:  str(t.Value),
+					Effect: taintEffects[t.Effect],
+				})
 			}
 			return group, err
 		})
@@ -105,7 +124,8 @@ func (a *Account) Nodegroups(ctx context.Context, cluster string) ([]Nodegroup, 
 }
 
 var taintEffects = map[types.TaintEffect]string{
-	types.TaintEffectNoSchedule: "NoSchedule", types.TaintEffectNoExecute: "NoExecute", types.TaintEffectPreferNoSchedule: "PreferNoSchedule",
+	types.TaintEffectNoSchedule: "NoSchedule", types.TaintEffectNoExecute: "NoExecute",
+	types.TaintEffectPreferNoSchedule: "PreferNoSchedule",
 }
 
 // FargateProfile sends the pods that it selects to Fargate.
@@ -139,7 +159,10 @@ func (a *Account) FargateProfiles(ctx context.Context, cluster string) ([]Fargat
 			return nil, err
 		}
 		return fact.Map(all, func(name string) (FargateProfile, error) {
-			out, err := a.eks.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{ClusterName: &cluster, FargateProfileName: &name})
+			out, err := a.eks.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{
+				ClusterName:        &cluster,
+				FargateProfileName: &name,
+			})
 			return FargateProfile{name, orZero(orZero(out).FargateProfile).Selectors}, err
 		})
 	})
@@ -155,7 +178,8 @@ type Association struct {
 // Associations lists the cluster's Pod Identity associations.
 func (a *Account) Associations(ctx context.Context, cluster string) ([]Association, error) {
 	return fact.Get(ctx, a.cache, "associations", func(ctx context.Context) ([]Association, error) {
-		return collect(ctx, eks.NewListPodIdentityAssociationsPaginator(a.eks, &eks.ListPodIdentityAssociationsInput{ClusterName: &cluster}),
+		return collect(ctx,
+			eks.NewListPodIdentityAssociationsPaginator(a.eks, &eks.ListPodIdentityAssociationsInput{ClusterName: &cluster}),
 			func(p *eks.ListPodIdentityAssociationsOutput) []types.PodIdentityAssociationSummary {
 				return p.Associations
 			},
@@ -168,9 +192,15 @@ func (a *Account) Associations(ctx context.Context, cluster string) ([]Associati
 // Describe reads the roles and the session policy of an association.
 func (a *Account) Describe(ctx context.Context, cluster string, s Association) (Association, error) {
 	return fact.Get(ctx, a.cache, "association "+s.ID, func(ctx context.Context) (Association, error) {
-		out, err := a.eks.DescribePodIdentityAssociation(ctx, &eks.DescribePodIdentityAssociationInput{ClusterName: &cluster, AssociationId: &s.ID})
+		out, err := a.eks.DescribePodIdentityAssociation(ctx, &eks.DescribePodIdentityAssociationInput{
+			ClusterName:   &cluster,
+			AssociationId: &s.ID,
+		})
 		d := orZero(orZero(out).Association)
-		s.Role, s.TargetRole, s.Policy, s.Untagged = str(d.RoleArn), str(d.TargetRoleArn), str(d.Policy), aws.ToBool(d.DisableSessionTags)
+		s.Role = str(d.RoleArn)
+		s.TargetRole = str(d.TargetRoleArn)
+		s.Policy = str(d.Policy)
+		s.Untagged = aws.ToBool(d.DisableSessionTags)
 		return s, err
 	})
 }

@@ -43,7 +43,14 @@ func parseDocument(name string, encoded *string) (policy.Document, error) {
 }
 
 func identity(arn, name *string, tags []types.Tag, boundary *types.AttachedPermissionsBoundary, created *time.Time) Identity {
-	id := Identity{ARN: str(arn), Name: str(name), Read: true, Tags: map[string]string{}, Boundary: str(orZero(boundary).PermissionsBoundaryArn), Created: orZero(created)}
+	id := Identity{
+		ARN:      str(arn),
+		Name:     str(name),
+		Read:     true,
+		Tags:     map[string]string{},
+		Boundary: str(orZero(boundary).PermissionsBoundaryArn),
+		Created:  orZero(created),
+	}
 	for _, tag := range tags {
 		id.Tags[str(tag.Key)] = str(tag.Value)
 	}
@@ -107,7 +114,8 @@ func (a *Account) Profile(ctx context.Context, name string) (Profile, error) {
 // ProfileNames lists the names of all instance profiles.
 func (a *Account) ProfileNames(ctx context.Context) ([]string, error) {
 	return fact.Get(ctx, a.cache, "profile names", func(ctx context.Context) ([]string, error) {
-		return collect(ctx, iam.NewListInstanceProfilesPaginator(a.iam, &iam.ListInstanceProfilesInput{MaxItems: aws.Int32(1000)}),
+		return collect(ctx,
+			iam.NewListInstanceProfilesPaginator(a.iam, &iam.ListInstanceProfilesInput{MaxItems: aws.Int32(1000)}),
 			func(p *iam.ListInstanceProfilesOutput) []types.InstanceProfile { return p.InstanceProfiles },
 			func(p types.InstanceProfile) string { return str(p.InstanceProfileName) })
 	})
@@ -116,7 +124,8 @@ func (a *Account) ProfileNames(ctx context.Context) ([]string, error) {
 // Audiences returns the client IDs of an OpenID Connect provider.
 func (a *Account) Audiences(ctx context.Context, providerARN string) ([]string, error) {
 	return fact.Get(ctx, a.cache, "provider "+providerARN, func(ctx context.Context) ([]string, error) {
-		out, err := a.iam.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &providerARN})
+		out, err := a.iam.GetOpenIDConnectProvider(ctx,
+			&iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &providerARN})
 		return orZero(out).ClientIDList, err
 	})
 }
@@ -166,7 +175,8 @@ func (a *Account) Policies(ctx context.Context, id Identity) (Policies, error) {
 func (a *Account) attached(ctx context.Context, id Identity) ([]string, error) {
 	arn := func(p types.AttachedPolicy) string { return str(p.PolicyArn) }
 	if id.User {
-		return collect(ctx, iam.NewListAttachedUserPoliciesPaginator(a.iam, &iam.ListAttachedUserPoliciesInput{UserName: &id.Name}),
+		return collect(ctx,
+			iam.NewListAttachedUserPoliciesPaginator(a.iam, &iam.ListAttachedUserPoliciesInput{UserName: &id.Name}),
 			func(p *iam.ListAttachedUserPoliciesOutput) []types.AttachedPolicy { return p.AttachedPolicies }, arn)
 	}
 	return collect(ctx, iam.NewListAttachedRolePoliciesPaginator(a.iam, &iam.ListAttachedRolePoliciesInput{RoleName: &id.Name}),
@@ -179,7 +189,10 @@ func (a *Account) managed(ctx context.Context, arn string) (policy.Document, err
 		if err != nil {
 			return policy.Document{}, err
 		}
-		out, err := a.iam.GetPolicyVersion(ctx, &iam.GetPolicyVersionInput{PolicyArn: &arn, VersionId: orZero(head.Policy).DefaultVersionId})
+		out, err := a.iam.GetPolicyVersion(ctx, &iam.GetPolicyVersionInput{
+			PolicyArn: &arn,
+			VersionId: orZero(head.Policy).DefaultVersionId,
+		})
 		if err != nil {
 			return policy.Document{}, err
 		}

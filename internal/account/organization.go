@@ -21,7 +21,8 @@ func (a *Account) SCPs(ctx context.Context) ([][]policy.Document, error) {
 		client := organizations.NewFromConfig(a.cfg)
 		targets := []string{a.ID}
 		for atRoot := false; !atRoot && len(targets) < maxLevels; {
-			parents, err := collect(ctx, organizations.NewListParentsPaginator(client, &organizations.ListParentsInput{ChildId: &targets[len(targets)-1]}),
+			parents, err := collect(ctx,
+				organizations.NewListParentsPaginator(client, &organizations.ListParentsInput{ChildId: &targets[len(targets)-1]}),
 				func(p *organizations.ListParentsOutput) []types.Parent { return p.Parents }, same)
 			if err != nil || len(parents) == 0 {
 				return nil, err
@@ -31,7 +32,8 @@ func (a *Account) SCPs(ctx context.Context) ([][]policy.Document, error) {
 		return fact.Map(targets, func(target string) ([]policy.Document, error) {
 			input := &organizations.ListPoliciesForTargetInput{TargetId: &target, Filter: types.PolicyTypeServiceControlPolicy}
 			ids, err := collect(ctx, organizations.NewListPoliciesForTargetPaginator(client, input),
-				func(p *organizations.ListPoliciesForTargetOutput) []types.PolicySummary { return p.Policies }, func(s types.PolicySummary) string { return str(s.Id) })
+				func(p *organizations.ListPoliciesForTargetOutput) []types.PolicySummary { return p.Policies },
+				func(s types.PolicySummary) string { return str(s.Id) })
 			if err != nil {
 				return nil, err
 			}

@@ -46,10 +46,16 @@ func (a *Account) probe(ctx context.Context, call karpenter.Call) error {
 	case "ssm:GetParameter":
 		return errOf(a.Parameter(ctx, call.Parameter))
 	case "iam:ListInstanceProfiles":
-		return errOf(a.iam.ListInstanceProfiles(ctx, &iam.ListInstanceProfilesInput{PathPrefix: aws.String("/karpenter/"), MaxItems: aws.Int32(1)}))
+		return errOf(a.iam.ListInstanceProfiles(ctx, &iam.ListInstanceProfilesInput{
+			PathPrefix: aws.String("/karpenter/"),
+			MaxItems:   aws.Int32(1),
+		}))
 	case "pricing:GetProducts":
 		client := pricing.NewFromConfig(a.cfg, func(o *pricing.Options) { o.Region = karpenter.PricingRegion(a.Region) })
-		return errOf(client.GetProducts(ctx, &pricing.GetProductsInput{ServiceCode: aws.String("AmazonEC2"), MaxResults: aws.Int32(1)}))
+		return errOf(client.GetProducts(ctx, &pricing.GetProductsInput{
+			ServiceCode: aws.String("AmazonEC2"),
+			MaxResults:  aws.Int32(1),
+		}))
 	case "ec2:DescribeInstanceTypes":
 		return errOf(a.ec2.DescribeInstanceTypes(ctx, &ec2.DescribeInstanceTypesInput{DryRun: dry}))
 	case "ec2:DescribeInstanceTypeOfferings":
@@ -69,7 +75,10 @@ func (a *Account) probe(ctx context.Context, call karpenter.Call) error {
 	case "ec2:DescribeInstanceStatus":
 		return errOf(a.ec2.DescribeInstanceStatus(ctx, &ec2.DescribeInstanceStatusInput{DryRun: dry}))
 	case "ec2:DescribeSpotPriceHistory":
-		return errOf(a.ec2.DescribeSpotPriceHistory(ctx, &ec2.DescribeSpotPriceHistoryInput{DryRun: dry, StartTime: aws.Time(time.Now())}))
+		return errOf(a.ec2.DescribeSpotPriceHistory(ctx, &ec2.DescribeSpotPriceHistoryInput{
+			DryRun:    dry,
+			StartTime: aws.Time(time.Now()),
+		}))
 	case "ec2:DescribeCapacityReservations":
 		return errOf(a.ec2.DescribeCapacityReservations(ctx, &ec2.DescribeCapacityReservationsInput{DryRun: dry}))
 	case "ec2:DescribePlacementGroups":
@@ -96,27 +105,48 @@ func tagSpecs(tags map[string]string, kinds ...types.ResourceType) []types.TagSp
 // RunInstances carries inline what a real launch takes from one.
 func (a *Account) DryRun(ctx context.Context, action string, c karpenter.Controller, l karpenter.Launch) error {
 	dry, one, tags := aws.Bool(true), aws.Int32(1), c.Tags(l)
-	image, subnet, kind := l.Images[0], l.Subnets[0], types.InstanceType(l.Types[0])
+	image := l.Images[0]
+	subnet := l.Subnets[0]
+	kind := types.InstanceType(l.Types[0])
 	var err error
 	switch action {
 	case "ec2:CreateLaunchTemplate":
 		_, err = a.ec2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
-			DryRun: dry, LaunchTemplateName: aws.String("karpenter.k8s.aws/0"), LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: &image.ID},
-			TagSpecifications: tagSpecs(c.TemplateTags(l), types.ResourceTypeLaunchTemplate),
+			DryRun:             dry,
+			LaunchTemplateName: aws.String("karpenter.k8s.aws/0"),
+			LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: &image.ID},
+			TagSpecifications:  tagSpecs(c.TemplateTags(l), types.ResourceTypeLaunchTemplate),
 		})
 	case "ec2:CreateFleet":
 		_, err = a.ec2.CreateFleet(ctx, &ec2.CreateFleetInput{
-			DryRun: dry, Type: types.FleetTypeInstant, TagSpecifications: tagSpecs(tags, types.ResourceTypeFleet, types.ResourceTypeInstance, types.ResourceTypeVolume),
-			TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{TotalTargetCapacity: one, DefaultTargetCapacityType: types.DefaultTargetCapacityTypeOnDemand},
+			DryRun: dry,
+			Type:   types.FleetTypeInstant,
+			TagSpecifications: tagSpecs(tags, types.ResourceTypeFleet, types.ResourceTypeInstance,
+				types.ResourceTypeVolume),
+			TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
+				TotalTargetCapacity:       one,
+				DefaultTargetCapacityType: types.DefaultTargetCapacityTypeOnDemand,
+			},
 			LaunchTemplateConfigs: []types.FleetLaunchTemplateConfigRequest{{
-				LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: aws.String("karpenter.k8s.aws/0"), Version: aws.String("$Latest")},
-				Overrides:                   []types.FleetLaunchTemplateOverridesRequest{{InstanceType: kind, SubnetId: &subnet.ID}},
+				LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{
+					LaunchTemplateName: aws.String("karpenter.k8s.aws/0"),
+					Version:            aws.String("$Latest"),
+				},
+				Overrides: []types.FleetLaunchTemplateOverridesRequest{{
+					InstanceType: kind,
+					SubnetId:     &subnet.ID,
+				}},
 			}},
 		})
 	default:
 		input := runInput(l)
-		input.DryRun, input.MinCount, input.MaxCount, input.ImageId, input.InstanceType = dry, one, one, &image.ID, kind
-		input.TagSpecifications = tagSpecs(tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface)
+		input.DryRun = dry
+		input.MinCount = one
+		input.MaxCount = one
+		input.ImageId = &image.ID
+		input.InstanceType = kind
+		input.TagSpecifications = tagSpecs(tags, types.ResourceTypeInstance, types.ResourceTypeVolume,
+			types.ResourceTypeNetworkInterface)
 		_, err = a.ec2.RunInstances(ctx, input)
 	}
 	if awserr.Is(err, awserr.WouldSucceed) {
@@ -132,10 +162,15 @@ func runInput(l karpenter.Launch) *ec2.RunInstancesInput {
 	metadata := l.Class.EffectiveMetadata()
 	input := &ec2.RunInstancesInput{
 		MetadataOptions: &types.InstanceMetadataOptionsRequest{
-			HttpEndpoint: types.InstanceMetadataEndpointState(metadata.Endpoint), HttpTokens: types.HttpTokensState(metadata.Tokens), HttpPutResponseHopLimit: small(metadata.HopLimit),
+			HttpEndpoint:            types.InstanceMetadataEndpointState(metadata.Endpoint),
+			HttpTokens:              types.HttpTokensState(metadata.Tokens),
+			HttpPutResponseHopLimit: small(metadata.HopLimit),
 		},
 		NetworkInterfaces: []types.InstanceNetworkInterfaceSpecification{{
-			DeviceIndex: aws.Int32(0), SubnetId: &l.Subnets[0].ID, Groups: karpenter.IDs(l.Groups), AssociatePublicIpAddress: l.Class.PublicIP,
+			DeviceIndex:              aws.Int32(0),
+			SubnetId:                 &l.Subnets[0].ID,
+			Groups:                   karpenter.IDs(l.Groups),
+			AssociatePublicIpAddress: l.Class.PublicIP,
 		}},
 	}
 	if l.Profile != "" {

@@ -34,7 +34,8 @@ func (a *Account) QueueNames(ctx context.Context, region, prefix string) ([]stri
 		if prefix != "" {
 			input.QueueNamePrefix = &prefix
 		}
-		return collect(ctx, sqs.NewListQueuesPaginator(client, input), func(p *sqs.ListQueuesOutput) []string { return p.QueueUrls }, path.Base)
+		return collect(ctx, sqs.NewListQueuesPaginator(client, input),
+			func(p *sqs.ListQueuesOutput) []string { return p.QueueUrls }, path.Base)
 	})
 }
 
@@ -52,7 +53,10 @@ func (a *Account) Queue(ctx context.Context, name string) (Queue, error) {
 		if err != nil {
 			return Queue{}, err
 		}
-		out, err := a.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll}})
+		out, err := a.sqs.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
+			QueueUrl:       &url,
+			AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
+		})
 		if err != nil {
 			return Queue{}, err
 		}
@@ -92,7 +96,8 @@ func (a *Account) Rules(ctx context.Context, queueARN string) ([]Rule, error) {
 			if err != nil {
 				return nil, err
 			}
-			if ruleNames, input.NextToken = append(ruleNames, out.RuleNames...), out.NextToken; str(out.NextToken) == "" {
+			ruleNames, input.NextToken = append(ruleNames, out.RuleNames...), out.NextToken
+			if str(out.NextToken) == "" {
 				break
 			}
 		}
@@ -106,15 +111,19 @@ func describeRule(ctx context.Context, client *eventbridge.Client, name, queueAR
 	err := fact.All(func() error {
 		out, err := client.DescribeRule(ctx, &eventbridge.DescribeRuleInput{Name: &name})
 		described := orZero(out)
-		rule.ARN, rule.Pattern, rule.Enabled = str(described.Arn), str(described.EventPattern), described.State != eventtypes.RuleStateDisabled
+		rule.ARN = str(described.Arn)
+		rule.Pattern = str(described.EventPattern)
+		rule.Enabled = described.State != eventtypes.RuleStateDisabled
 		return err
 	}, func() error {
 		// A rule has at most five targets, so they come in one page.
 		out, err := client.ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{Rule: &name})
 		for _, t := range orZero(out).Targets {
 			if str(t.Arn) == queueARN {
-				rule.TargetRole, rule.MessageGroup = str(t.RoleArn), str(orZero(t.SqsParameters).MessageGroupId)
-				rule.Rewrites = str(t.Input) != "" || t.InputTransformer != nil || str(t.InputPath) != "" && str(t.InputPath) != "$"
+				rule.TargetRole = str(t.RoleArn)
+				rule.MessageGroup = str(orZero(t.SqsParameters).MessageGroupId)
+				rule.Rewrites = str(t.Input) != "" || t.InputTransformer != nil ||
+					str(t.InputPath) != "" && str(t.InputPath) != "$"
 			}
 		}
 		return err
@@ -143,7 +152,10 @@ func (a *Account) Matches(ctx context.Context, rule Rule, e karpenter.Event) (bo
 	}
 	event := e.Sample(a.Partition, a.Region, a.ID)
 	return fact.Get(ctx, a.cache, "match "+rule.Pattern+event, func(ctx context.Context) (bool, error) {
-		out, err := eventbridge.NewFromConfig(a.cfg).TestEventPattern(ctx, &eventbridge.TestEventPatternInput{EventPattern: &rule.Pattern, Event: &event})
+		out, err := eventbridge.NewFromConfig(a.cfg).TestEventPattern(ctx, &eventbridge.TestEventPatternInput{
+			EventPattern: &rule.Pattern,
+			Event:        &event,
+		})
 		return orZero(out).Result, err
 	})
 }

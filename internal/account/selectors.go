@@ -50,11 +50,20 @@ func sorted[T karpenter.Selectable](all []T, err error) ([]T, error) {
 // Subnets describes subnets.
 func (a *Account) Subnets(ctx context.Context, q karpenter.Query) ([]karpenter.Subnet, error) {
 	return fact.Get(ctx, a.cache, q.Key(), func(ctx context.Context) ([]karpenter.Subnet, error) {
-		return sorted(collect(ctx, ec2.NewDescribeSubnetsPaginator(a.ec2, &ec2.DescribeSubnetsInput{Filters: filters(q.Filters...), MaxResults: fullPage}),
+		return sorted(collect(ctx,
+			ec2.NewDescribeSubnetsPaginator(a.ec2, &ec2.DescribeSubnetsInput{
+				Filters:    filters(q.Filters...),
+				MaxResults: fullPage,
+			}),
 			func(p *ec2.DescribeSubnetsOutput) []types.Subnet { return p.Subnets }, func(s types.Subnet) karpenter.Subnet {
 				return karpenter.Subnet{
-					Resource: resource(s.SubnetId, nil, s.VpcId, s.OwnerId, s.Tags), Zone: str(s.AvailabilityZone), ZoneID: str(s.AvailabilityZoneId), CIDR: str(s.CidrBlock),
-					FreeIPs: num(s.AvailableIpAddressCount), MapPublicIP: aws.ToBool(s.MapPublicIpOnLaunch), IPv6Only: aws.ToBool(s.Ipv6Native),
+					Resource:    resource(s.SubnetId, nil, s.VpcId, s.OwnerId, s.Tags),
+					Zone:        str(s.AvailabilityZone),
+					ZoneID:      str(s.AvailabilityZoneId),
+					CIDR:        str(s.CidrBlock),
+					FreeIPs:     num(s.AvailableIpAddressCount),
+					MapPublicIP: aws.ToBool(s.MapPublicIpOnLaunch),
+					IPv6Only:    aws.ToBool(s.Ipv6Native),
 				}
 			}))
 	})
@@ -77,13 +86,20 @@ type Permission struct {
 
 // Opens reports whether the rule covers a port of tcp or udp.
 func (p Permission) Opens(protocol string, port int) bool {
-	return p.Protocol == "-1" || (p.Protocol == protocol || p.Protocol == map[string]string{"tcp": "6", "udp": "17"}[protocol]) && p.From <= port && port <= p.To
+	return p.Protocol == "-1" ||
+		(p.Protocol == protocol || p.Protocol == map[string]string{"tcp": "6", "udp": "17"}[protocol]) && p.From <= port &&
+			port <= p.To
 }
 
 func permissions(rules []types.IpPermission) []Permission {
 	var all []Permission
 	for _, rule := range rules {
-		p := Permission{Protocol: str(rule.IpProtocol), From: num(rule.FromPort), To: num(rule.ToPort), Opaque: len(rule.PrefixListIds)+len(rule.Ipv6Ranges) > 0}
+		p := Permission{
+			Protocol: str(rule.IpProtocol),
+			From:     num(rule.FromPort),
+			To:       num(rule.ToPort),
+			Opaque:   len(rule.PrefixListIds)+len(rule.Ipv6Ranges) > 0,
+		}
 		for _, pair := range rule.UserIdGroupPairs {
 			p.Groups = append(p.Groups, str(pair.GroupId))
 		}
@@ -98,9 +114,17 @@ func permissions(rules []types.IpPermission) []Permission {
 // Groups describes security groups.
 func (a *Account) Groups(ctx context.Context, q karpenter.Query) ([]Group, error) {
 	return fact.Get(ctx, a.cache, q.Key(), func(ctx context.Context) ([]Group, error) {
-		return sorted(collect(ctx, ec2.NewDescribeSecurityGroupsPaginator(a.ec2, &ec2.DescribeSecurityGroupsInput{Filters: filters(q.Filters...), MaxResults: fullPage}),
-			func(p *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return p.SecurityGroups }, func(g types.SecurityGroup) Group {
-				return Group{resource(g.GroupId, g.GroupName, g.VpcId, g.OwnerId, g.Tags), permissions(g.IpPermissions), permissions(g.IpPermissionsEgress)}
+		return sorted(collect(ctx,
+			ec2.NewDescribeSecurityGroupsPaginator(a.ec2, &ec2.DescribeSecurityGroupsInput{
+				Filters:    filters(q.Filters...),
+				MaxResults: fullPage,
+			}),
+			func(p *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return p.SecurityGroups },
+			func(g types.SecurityGroup) Group {
+				return Group{
+					resource(g.GroupId, g.GroupName, g.VpcId, g.OwnerId, g.Tags), permissions(g.IpPermissions),
+					permissions(g.IpPermissionsEgress),
+				}
 			}))
 	})
 }
@@ -108,8 +132,14 @@ func (a *Account) Groups(ctx context.Context, q karpenter.Query) ([]Group, error
 // Images describes AMIs.
 func (a *Account) Images(ctx context.Context, q karpenter.Query) ([]karpenter.Image, error) {
 	return fact.Get(ctx, a.cache, q.Key(), func(ctx context.Context) ([]karpenter.Image, error) {
-		input := &ec2.DescribeImagesInput{Filters: filters(q.Filters...), Owners: q.Owners, IncludeDeprecated: &q.IncludeDeprecated, MaxResults: fullPage}
-		return sorted(collect(ctx, ec2.NewDescribeImagesPaginator(a.ec2, input), func(p *ec2.DescribeImagesOutput) []types.Image { return p.Images }, image))
+		input := &ec2.DescribeImagesInput{
+			Filters:           filters(q.Filters...),
+			Owners:            q.Owners,
+			IncludeDeprecated: &q.IncludeDeprecated,
+			MaxResults:        fullPage,
+		}
+		return sorted(collect(ctx, ec2.NewDescribeImagesPaginator(a.ec2, input),
+			func(p *ec2.DescribeImagesOutput) []types.Image { return p.Images }, image))
 	})
 }
 
@@ -117,13 +147,22 @@ func image(i types.Image) karpenter.Image {
 	created, _ := time.Parse(time.RFC3339, str(i.CreationDate))
 	deprecated, _ := time.Parse(time.RFC3339, str(i.DeprecationTime))
 	converted := karpenter.Image{
-		Resource: resource(i.ImageId, i.Name, nil, i.OwnerId, i.Tags), OwnerAlias: str(i.ImageOwnerAlias), Architecture: string(i.Architecture),
-		State: string(i.State), Public: aws.ToBool(i.Public), Created: created, Deprecated: deprecated,
+		Resource:     resource(i.ImageId, i.Name, nil, i.OwnerId, i.Tags),
+		OwnerAlias:   str(i.ImageOwnerAlias),
+		Architecture: string(i.Architecture),
+		State:        string(i.State),
+		Public:       aws.ToBool(i.Public),
+		Created:      created,
+		Deprecated:   deprecated,
 	}
 	for _, m := range i.BlockDeviceMappings {
 		if ebs := m.Ebs; ebs != nil {
 			converted.Devices = append(converted.Devices, karpenter.Device{
-				Name: str(m.DeviceName), Type: string(ebs.VolumeType), Snapshot: str(ebs.SnapshotId), GiB: num(ebs.VolumeSize), Encrypted: aws.ToBool(ebs.Encrypted),
+				Name:      str(m.DeviceName),
+				Type:      string(ebs.VolumeType),
+				Snapshot:  str(ebs.SnapshotId),
+				GiB:       num(ebs.VolumeSize),
+				Encrypted: aws.ToBool(ebs.Encrypted),
 			})
 		}
 	}
@@ -147,13 +186,17 @@ type Reservation struct {
 // Reservations describes the active reservations that a term selects.
 func (a *Account) Reservations(ctx context.Context, v karpenter.Version, t karpenter.Term) ([]Reservation, error) {
 	return fact.Get(ctx, a.cache, t.Key(), func(ctx context.Context) ([]Reservation, error) {
-		input, wanted := &ec2.DescribeCapacityReservationsInput{}, []karpenter.Filter{filter("state", "active")}
+		input := &ec2.DescribeCapacityReservationsInput{}
+		wanted := []karpenter.Filter{filter("state", "active")}
 		if t.ID != "" {
 			input.CapacityReservationIds = []string{t.ID}
 		} else {
 			wanted = append(wanted, karpenter.TagFilters(v, t.Tags)...)
-			wanted = append(wanted, slices.DeleteFunc([]karpenter.Filter{filter("owner-id", t.Owner), filter("instance-match-criteria", t.MatchCriteria)},
-				func(f karpenter.Filter) bool { return f.Values[0] == "" })...)
+			wanted = append(wanted,
+				slices.DeleteFunc([]karpenter.Filter{
+					filter("owner-id", t.Owner), filter("instance-match-criteria", t.MatchCriteria),
+				},
+					func(f karpenter.Filter) bool { return f.Values[0] == "" })...)
 		}
 		input.Filters = filters(wanted...)
 		all, err := collect(ctx, ec2.NewDescribeCapacityReservationsPaginator(a.ec2, input),
@@ -161,7 +204,9 @@ func (a *Account) Reservations(ctx context.Context, v karpenter.Version, t karpe
 				return p.CapacityReservations
 			},
 			func(r types.CapacityReservation) Reservation {
-				return Reservation{resource(r.CapacityReservationId, nil, nil, r.OwnerId, r.Tags), str(r.InstanceType), str(r.AvailabilityZone)}
+				return Reservation{
+					resource(r.CapacityReservationId, nil, nil, r.OwnerId, r.Tags), str(r.InstanceType), str(r.AvailabilityZone),
+				}
 			})
 		if awserr.Is(err, awserr.NotFound) {
 			return nil, nil
@@ -176,7 +221,8 @@ type PlacementGroup struct{ ID, Name, Strategy string }
 // PlacementGroups lists the available placement groups.
 func (a *Account) PlacementGroups(ctx context.Context) ([]PlacementGroup, error) {
 	return fact.Get(ctx, a.cache, "placement groups", func(ctx context.Context) ([]PlacementGroup, error) {
-		out, err := a.ec2.DescribePlacementGroups(ctx, &ec2.DescribePlacementGroupsInput{Filters: filters(filter("state", "available"))})
+		out, err := a.ec2.DescribePlacementGroups(ctx,
+			&ec2.DescribePlacementGroupsInput{Filters: filters(filter("state", "available"))})
 		var all []PlacementGroup
 		for _, g := range orZero(out).PlacementGroups {
 			all = append(all, PlacementGroup{str(g.GroupId), str(g.GroupName), string(g.Strategy)})

@@ -37,10 +37,14 @@ type Simulated struct {
 
 // keyTypes holds the condition keys that are not strings.
 var keyTypes = map[string]types.ContextKeyTypeEnum{
-	"aws:tagkeys": "stringList", "aws:principalorgpaths": "stringList", "aws:calledvia": "stringList", "aws:sourceip": "ip", "aws:vpcsourceip": "ip",
-	"aws:securetransport": "boolean", "aws:viaawsservice": "boolean", "aws:principalisawsservice": "boolean", "aws:multifactorauthpresent": "boolean",
-	"ec2:encrypted": "boolean", "ec2:public": "boolean", "ec2:associatepublicipaddress": "boolean", "ec2:islaunchtemplateresource": "boolean",
-	"kms:grantisforawsresource": "boolean", "ec2:volumesize": "numeric", "ec2:volumeiops": "numeric", "ec2:metadatahttpputresponsehoplimit": "numeric",
+	"aws:tagkeys": "stringList", "aws:principalorgpaths": "stringList", "aws:calledvia": "stringList", "aws:sourceip": "ip",
+	"aws:vpcsourceip":     "ip",
+	"aws:securetransport": "boolean", "aws:viaawsservice": "boolean", "aws:principalisawsservice": "boolean",
+	"aws:multifactorauthpresent": "boolean",
+	"ec2:encrypted":              "boolean", "ec2:public": "boolean", "ec2:associatepublicipaddress": "boolean",
+	"ec2:islaunchtemplateresource": "boolean",
+	"kms:grantisforawsresource":    "boolean", "ec2:volumesize": "numeric", "ec2:volumeiops": "numeric",
+	"ec2:metadatahttpputresponsehoplimit": "numeric",
 }
 
 // maxKeyLength is the longest context key that the simulator takes.
@@ -73,7 +77,9 @@ func (a *Account) Simulate(ctx context.Context, s Simulation) (map[string]Simula
 		}
 		decisions := map[string]Simulated{}
 		for _, action := range s.Actions {
-			own := slices.DeleteFunc(slices.Clone(results), func(r types.EvaluationResult) bool { return !strings.EqualFold(str(r.EvalActionName), action) })
+			own := slices.DeleteFunc(slices.Clone(results), func(r types.EvaluationResult) bool {
+				return !strings.EqualFold(str(r.EvalActionName), action)
+			})
 			if len(own) == 0 {
 				return nil, text.Errorf("IAM's simulator gave no result for %s", text.Public(action))
 			}
@@ -86,7 +92,9 @@ func (a *Account) Simulate(ctx context.Context, s Simulation) (map[string]Simula
 // decide joins an action's results. The older simulator gives one for each resource.
 func decide(results []types.EvaluationResult) Simulated {
 	d := Simulated{Allowed: true}
-	note := func(decision types.PolicyEvaluationDecisionType, boundary *types.PermissionsBoundaryDecisionDetail, missing []string) {
+	note := func(
+		decision types.PolicyEvaluationDecisionType, boundary *types.PermissionsBoundaryDecisionDetail, missing []string,
+	) {
 		d.Allowed = d.Allowed && decision == types.PolicyEvaluationDecisionTypeAllowed
 		d.Explicit = d.Explicit || decision == types.PolicyEvaluationDecisionTypeExplicitDeny
 		d.ByBoundary = d.ByBoundary || boundary != nil && !boundary.AllowedByPermissionsBoundary
@@ -108,7 +116,12 @@ func (a *Account) simulate(ctx context.Context, s Simulation) ([]types.Evaluatio
 		resources = nil
 	}
 	if s.Principal == "" {
-		input := &iam.SimulateCustomPolicyInput{ActionNames: s.Actions, ResourceArns: resources, ContextEntries: contextEntries(s.Context), MaxItems: aws.Int32(1000)}
+		input := &iam.SimulateCustomPolicyInput{
+			ActionNames:    s.Actions,
+			ResourceArns:   resources,
+			ContextEntries: contextEntries(s.Context),
+			MaxItems:       aws.Int32(1000),
+		}
 		for _, document := range s.Policies {
 			input.PolicyInputList = append(input.PolicyInputList, document.String())
 		}
@@ -116,7 +129,11 @@ func (a *Account) simulate(ctx context.Context, s Simulation) ([]types.Evaluatio
 			func(p *iam.SimulateCustomPolicyOutput) []types.EvaluationResult { return p.EvaluationResults }, same)
 	}
 	input := &iam.SimulatePrincipalPolicyInput{
-		PolicySourceArn: &s.Principal, ActionNames: s.Actions, ResourceArns: resources, ContextEntries: contextEntries(s.Context), MaxItems: aws.Int32(1000),
+		PolicySourceArn: &s.Principal,
+		ActionNames:     s.Actions,
+		ResourceArns:    resources,
+		ContextEntries:  contextEntries(s.Context),
+		MaxItems:        aws.Int32(1000),
 	}
 	for _, layer := range s.Without {
 		kind := map[policy.Layer]types.PolicyIdentifierPolicyType{

@@ -57,14 +57,22 @@ func (a *Account) Key(ctx context.Context, id string) (Key, error) {
 	return fact.Get(ctx, a.cache, id, func(ctx context.Context) (Key, error) {
 		out, err := kms.NewFromConfig(a.cfg).DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &id})
 		m := orZero(orZero(out).KeyMetadata)
-		return Key{ARN: str(m.Arn), State: string(m.KeyState), Managed: m.KeyManager == types.KeyManagerTypeAws, Symmetric: m.KeySpec == types.KeySpecSymmetricDefault}, err
+		return Key{
+			ARN:       str(m.Arn),
+			State:     string(m.KeyState),
+			Managed:   m.KeyManager == types.KeyManagerTypeAws,
+			Symmetric: m.KeySpec == types.KeySpecSymmetricDefault,
+		}, err
 	})
 }
 
 // KeyPolicy reads the policy of one of the account's own keys.
 func (a *Account) KeyPolicy(ctx context.Context, keyARN string) ([]policy.Document, error) {
 	return fact.Get(ctx, a.cache, keyARN, func(ctx context.Context) ([]policy.Document, error) {
-		out, err := kms.NewFromConfig(a.cfg).GetKeyPolicy(ctx, &kms.GetKeyPolicyInput{KeyId: &keyARN, PolicyName: aws.String("default")})
+		out, err := kms.NewFromConfig(a.cfg).GetKeyPolicy(ctx, &kms.GetKeyPolicyInput{
+			KeyId:      &keyARN,
+			PolicyName: aws.String("default"),
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +83,11 @@ func (a *Account) KeyPolicy(ctx context.Context, keyARN string) ([]policy.Docume
 // Granted returns the operations that a key's grants give to a principal.
 func (a *Account) Granted(ctx context.Context, keyARN, principalARN string) ([]string, error) {
 	return fact.Get(ctx, a.cache, "grants "+keyARN+principalARN, func(ctx context.Context) ([]string, error) {
-		return collect(ctx, kms.NewListGrantsPaginator(kms.NewFromConfig(a.cfg), &kms.ListGrantsInput{KeyId: &keyARN, GranteePrincipal: &principalARN}),
+		return collect(ctx,
+			kms.NewListGrantsPaginator(kms.NewFromConfig(a.cfg), &kms.ListGrantsInput{
+				KeyId:            &keyARN,
+				GranteePrincipal: &principalARN,
+			}),
 			func(p *kms.ListGrantsOutput) (operations []string) {
 				for _, grant := range p.Grants {
 					operations = append(operations, names(grant.Operations)...)

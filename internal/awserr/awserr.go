@@ -41,13 +41,19 @@ func (e *Error) Unwrap() error { return e.Err }
 var kinds = map[Kind][]string{
 	Denied:       {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthorizationError"},
 	WouldSucceed: {"DryRunOperation"},
-	Invalid:      {"InvalidInput", "InvalidRequestException", "ValidationException", "ValidationError", "InvalidParameterValue", "InvalidParameterException"},
+	Invalid: {
+		"InvalidInput", "InvalidRequestException", "ValidationException", "ValidationError", "InvalidParameterValue",
+		"InvalidParameterException",
+	},
 	NotFound: {
-		"NoSuchEntity", "ResourceNotFoundException", "ParameterNotFound", "ParameterVersionNotFound", "NotFoundException", "NoSuchResourceException",
-		"QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue", "AWSOrganizationsNotInUseException", "InvalidPlacementGroup.Unknown", "NoSuchKey",
+		"NoSuchEntity", "ResourceNotFoundException", "ParameterNotFound", "ParameterVersionNotFound", "NotFoundException",
+		"NoSuchResourceException",
+		"QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue", "AWSOrganizationsNotInUseException",
+		"InvalidPlacementGroup.Unknown", "NoSuchKey",
 	},
 	BadCredentials: {
-		"ExpiredToken", "ExpiredTokenException", "RequestExpired", "InvalidClientTokenId", "UnrecognizedClientException", "AuthFailure",
+		"ExpiredToken", "ExpiredTokenException", "RequestExpired", "InvalidClientTokenId", "UnrecognizedClientException",
+		"AuthFailure",
 		"SignatureDoesNotMatch", "InvalidSignatureException",
 	},
 }

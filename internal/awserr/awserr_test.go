@@ -13,13 +13,21 @@ func TestDenials(t *testing.T) {
 	const start = "User: arn:aws:sts::1:assumed-role/k/s is not authorized to perform: ec2:RunInstances"
 	for message, want := range map[string]Denial{
 		start: {Action: "ec2:RunInstances"},
-		start + " because no permissions boundary allows the ec2:RunInstances action":                           {Action: "ec2:RunInstances", Layer: policy.Boundary},
-		start + " with an explicit deny in a VPC endpoint policy transitively through a service control policy": {Action: "ec2:RunInstances", Layer: policy.VPCEndpoint, Explicit: true},
-		start + " on resource: arn:aws:ec2:r:1:instance/* with an explicit deny in a service control policy: arn:aws:organizations::2:policy/p-1. Encoded authorization failure message: abc": {
-			Action: "ec2:RunInstances", Resource: "arn:aws:ec2:r:1:instance/*", Layer: policy.SCP, Explicit: true, PolicyARN: "arn:aws:organizations::2:policy/p-1", Encoded: "abc",
+		start + " because no permissions boundary allows the ec2:RunInstances action": {
+			Action: "ec2:RunInstances", Layer: policy.Boundary,
+		},
+		start + " with an explicit deny in a VPC endpoint policy transitively through a service control policy": {
+			Action: "ec2:RunInstances", Layer: policy.VPCEndpoint, Explicit: true,
+		},
+		start +
+			" on resource: arn:aws:ec2:r:1:instance/* with an explicit deny in a service control policy: " +
+			"arn:aws:organizations::2:policy/p-1. Encoded authorization failure message: abc": {
+			Action: "ec2:RunInstances", Resource: "arn:aws:ec2:r:1:instance/*", Layer: policy.SCP, Explicit: true,
+			PolicyARN: "arn:aws:organizations::2:policy/p-1", Encoded: "abc",
 		},
 	} {
-		if e := Classify("", "", &smithy.GenericAPIError{Code: "UnauthorizedOperation", Message: message}); e.Kind != Denied || e.Denial() != want {
+		if e := Classify("", "", &smithy.GenericAPIError{Code: "UnauthorizedOperation", Message: message}); e.Kind != Denied ||
+			e.Denial() != want {
 			t.Errorf("%s gave %+v", message, e.Denial())
 		}
 	}

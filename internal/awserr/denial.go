@@ -50,8 +50,11 @@ func (e *Error) Denial() Denial {
 	}
 	lower := strings.ToLower(e.Message)
 	d := Denial{
-		Explicit: strings.Contains(lower, "explicit deny"),
-		Action:   find(deniedAction), Resource: find(deniedResource), PolicyARN: find(denyingPolicy), Encoded: find(encodedMessage),
+		Explicit:  strings.Contains(lower, "explicit deny"),
+		Action:    find(deniedAction),
+		Resource:  find(deniedResource),
+		PolicyARN: find(denyingPolicy),
+		Encoded:   find(encodedMessage),
 	}
 	for _, l := range layerPhrases {
 		if strings.Contains(lower, l.phrase) {

@@ -19,9 +19,16 @@ func (s *Sinks) Evaluate(ctx context.Context, token, account string, at time.Tim
 	if t.Status == report.Fail || t.Status == report.Unknown {
 		compliance = types.ComplianceTypeNonCompliant
 	}
-	out, err := configservice.NewFromConfig(s.cfg).PutEvaluations(ctx, &configservice.PutEvaluationsInput{ResultToken: &token, Evaluations: []types.Evaluation{{
-		ComplianceResourceType: aws.String("AWS::::Account"), ComplianceResourceId: &account, ComplianceType: compliance, OrderingTimestamp: &at, Annotation: clip(annotation(t), 256),
-	}}})
+	out, err := configservice.NewFromConfig(s.cfg).PutEvaluations(ctx, &configservice.PutEvaluationsInput{
+		ResultToken: &token,
+		Evaluations: []types.Evaluation{{
+			ComplianceResourceType: aws.String("AWS::::Account"),
+			ComplianceResourceId:   &account,
+			ComplianceType:         compliance,
+			OrderingTimestamp:      &at,
+			Annotation:             clip(annotation(t), 256),
+		}},
+	})
 	if err != nil {
 		return fmt.Errorf("the evaluation could not be sent to AWS Config: %w", err)
 	} else if len(out.FailedEvaluations) > 0 {

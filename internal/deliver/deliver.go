@@ -68,7 +68,8 @@ func (s *Sinks) Load(ctx context.Context, urls []string) (files []checks.File, e
 			return nil, fmt.Errorf("%s cannot be read: %w", url, awserr.Classify("s3:GetObject", s.cfg.Region, err))
 		}
 		file, err := input.Read(url, out.Body)
-		if _ = out.Body.Close(); err != nil {
+		_ = out.Body.Close()
+		if err != nil {
 			return nil, err
 		}
 		files = append(files, file)
@@ -79,8 +80,16 @@ func (s *Sinks) Load(ctx context.Context, urls []string) (files []checks.File, e
 // ReportOf returns a target's report. One that could not run gets a report that says so, lest an old pass stand.
 func ReportOf(t report.FleetTarget, now time.Time) *report.Report {
 	return cmp.Or(t.Report, &report.Report{
-		SchemaVersion: report.SchemaVersion, Tool: report.Tool{Name: build.Name, Version: build.Version()}, GeneratedAt: now.UTC(), Status: report.Unknown,
-		Notes: []string{t.Error}, Sensitive: []report.Sensitive{{Kind: "error", Value: strings.TrimFunc(t.Error, func(r rune) bool { return !text.IsWord(r) })}}, Checks: []report.Check{},
+		SchemaVersion: report.SchemaVersion,
+		Tool:          report.Tool{Name: build.Name, Version: build.Version()},
+		GeneratedAt:   now.UTC(),
+		Status:        report.Unknown,
+		Notes:         []string{t.Error},
+		Sensitive: []report.Sensitive{{
+			Kind:  "error",
+			Value: strings.TrimFunc(t.Error, func(r rune) bool { return !text.IsWord(r) }),
+		}},
+		Checks: []report.Check{},
 	})
 }
 
@@ -89,7 +98,12 @@ func (s *Sinks) Store(ctx context.Context, at Location, r *report.Report) error 
 	var body bytes.Buffer
 	err := report.Write(&body, r, report.Options{Format: report.JSON})
 	if err == nil {
-		_, err = s.s3.PutObject(ctx, &s3.PutObjectInput{Bucket: &at.Bucket, Key: &at.Key, Body: bytes.NewReader(body.Bytes()), ContentType: aws.String("application/json")})
+		_, err = s.s3.PutObject(ctx, &s3.PutObjectInput{
+			Bucket:      &at.Bucket,
+			Key:         &at.Key,
+			Body:        bytes.NewReader(body.Bytes()),
+			ContentType: aws.String("application/json"),
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("the report could not be written to %s: %w", at, err)
@@ -143,9 +157,12 @@ func (s *Sinks) Announce(ctx context.Context, topic, name string, at Location, l
 	if err == nil {
 		parsed, _ := arn.Parse(topic)
 		subject := strconv.QuoteToASCII(fmt.Sprintf("karp-preflight %s: %s", r.Status, name))
-		_, err = sns.NewFromConfig(s.cfg, func(o *sns.Options) { o.Region = cmp.Or(parsed.Region, o.Region) }).Publish(ctx, &sns.PublishInput{
-			TopicArn: &topic, Subject: clip(strings.Trim(subject, `"`), maxSubject), Message: clip(body.String(), maxMessage),
-		})
+		_, err = sns.NewFromConfig(s.cfg, func(o *sns.Options) { o.Region = cmp.Or(parsed.Region, o.Region) }).Publish(ctx,
+			&sns.PublishInput{
+				TopicArn: &topic,
+				Subject:  clip(strings.Trim(subject, `"`), maxSubject),
+				Message:  clip(body.String(), maxMessage),
+			})
 	}
 	if err != nil {
 		return fmt.Errorf("the message about %s could not be sent to SNS: %w", name, err)

@@ -39,9 +39,17 @@ func WriteMetrics(w io.Writer, function string, t report.FleetTarget, now time.T
 	}
 	return json.NewEncoder(w).Encode(metricsLine{
 		AWS: metadata{now.UnixMilli(), []directive{{
-			Namespace: "KarpPreflight", Dimensions: [][]string{{"Function"}, {"Function", "Target"}},
-			Metrics: []metric{{"Runs", "Count"}, {"FailedChecks", "Count"}, {"UnknownChecks", "Count"}, {"WarningChecks", "Count"}},
+			Namespace:  "KarpPreflight",
+			Dimensions: [][]string{{"Function"}, {"Function", "Target"}},
+			Metrics: []metric{
+				{"Runs", "Count"}, {"FailedChecks", "Count"}, {"UnknownChecks", "Count"}, {"WarningChecks", "Count"},
+			},
 		}}},
-		Function: function, Target: *clip(t.Name, 1024), Runs: 1, FailedChecks: count[report.Fail], UnknownChecks: count[report.Unknown], WarningChecks: count[report.Warn],
+		Function:      function,
+		Target:        *clip(t.Name, 1024),
+		Runs:          1,
+		FailedChecks:  count[report.Fail],
+		UnknownChecks: count[report.Unknown],
+		WarningChecks: count[report.Warn],
 	})
 }

@@ -54,7 +54,8 @@ func (s *Sinks) Import(ctx context.Context, owner arn.ARN, targets []report.Flee
 		out, err := client.BatchImportFindings(ctx, &securityhub.BatchImportFindingsInput{Findings: batch})
 		if err == nil && len(out.FailedFindings) > 0 {
 			first := out.FailedFindings[0]
-			err = fmt.Errorf("it refused %d, the first with %s: %s", len(out.FailedFindings), aws.ToString(first.ErrorCode), aws.ToString(first.ErrorMessage))
+			err = fmt.Errorf("it refused %d, the first with %s: %s",
+				len(out.FailedFindings), aws.ToString(first.ErrorCode), aws.ToString(first.ErrorMessage))
 		} else if err == nil && aws.ToInt32(out.FailedCount) > 0 {
 			err = fmt.Errorf("it refused %d", aws.ToInt32(out.FailedCount))
 		}
@@ -67,18 +68,25 @@ func (s *Sinks) Import(ctx context.Context, owner arn.ARN, targets []report.Flee
 }
 
 func (h hub) readOpen(ctx context.Context, client *securityhub.Client) error {
-	pages := securityhub.NewGetFindingsPaginator(client, &securityhub.GetFindingsInput{MaxResults: aws.Int32(batchSize), Filters: &types.AwsSecurityFindingFilters{
-		GeneratorId: []types.StringFilter{{Comparison: types.StringFilterComparisonPrefix, Value: aws.String(generator)}},
-		ProductArn:  []types.StringFilter{{Comparison: types.StringFilterComparisonEquals, Value: h.product()}},
-		RecordState: []types.StringFilter{{Comparison: types.StringFilterComparisonEquals, Value: aws.String(string(types.RecordStateActive))}},
-	}})
+	pages := securityhub.NewGetFindingsPaginator(client, &securityhub.GetFindingsInput{
+		MaxResults: aws.Int32(batchSize),
+		Filters: &types.AwsSecurityFindingFilters{
+			GeneratorId: []types.StringFilter{{Comparison: types.StringFilterComparisonPrefix, Value: aws.String(generator)}},
+			ProductArn:  []types.StringFilter{{Comparison: types.StringFilterComparisonEquals, Value: h.product()}},
+			RecordState: []types.StringFilter{{
+				Comparison: types.StringFilterComparisonEquals,
+				Value:      aws.String(string(types.RecordStateActive)),
+			}},
+		},
+	})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
 		}
 		for _, f := range page.Findings {
-			if id := aws.ToString(f.Id); len(id) > len(prefixOf("")) && f.RecordState != types.RecordStateArchived && f.Compliance != nil {
+			if id := aws.ToString(f.Id); len(id) > len(prefixOf("")) && f.RecordState != types.RecordStateArchived &&
+				f.Compliance != nil {
 				h.open[id[:len(prefixOf(""))]] = append(h.open[id[:len(prefixOf(""))]], f)
 			}
 		}
@@ -87,14 +95,19 @@ func (h hub) readOpen(ctx context.Context, client *securityhub.Client) error {
 }
 
 func (h hub) product() *string {
-	return aws.String(fmt.Sprintf("arn:%s:securityhub:%s:%s:product/%[3]s/default", h.owner.Partition, h.owner.Region, h.owner.AccountID))
+	return aws.String(fmt.Sprintf("arn:%s:securityhub:%s:%s:product/%[3]s/default",
+		h.owner.Partition, h.owner.Region, h.owner.AccountID))
 }
 
 func (h hub) findings(t report.FleetTarget) (all []types.AwsSecurityFinding) {
 	prefix := prefixOf(t.Name)
-	r := cmp.Or(t.Report, &report.Report{Checks: []report.Check{{
-		ID: couldNotRun, Title: "The target can be checked", Findings: []report.Finding{{ID: couldNotRun, Status: report.Unknown, Message: t.Error}},
-	}}})
+	r := cmp.Or(t.Report, &report.Report{
+		Checks: []report.Check{{
+			ID:       couldNotRun,
+			Title:    "The target can be checked",
+			Findings: []report.Finding{{ID: couldNotRun, Status: report.Unknown, Message: t.Error}},
+		}},
+	})
 	current, created := map[string]report.Status{}, map[string]string{}
 	for _, f := range h.open[prefix] {
 		created[*f.Id] = aws.ToString(f.CreatedAt)
@@ -102,7 +115,8 @@ func (h hub) findings(t report.FleetTarget) (all []types.AwsSecurityFinding) {
 	for _, c := range r.Checks {
 		for _, f := range c.Findings {
 			id := prefix + c.ID + "/" + f.ID
-			if current[id] = f.Status; f.Status != report.Pass && f.Status != report.Waived {
+			current[id] = f.Status
+			if f.Status != report.Pass && f.Status != report.Waived {
 				all = append(all, h.finding(id, cmp.Or(created[id], h.now), t.Name, r.Target, c, f))
 			}
 		}
@@ -113,7 +127,8 @@ func (h hub) findings(t report.FleetTarget) (all []types.AwsSecurityFinding) {
 		if f.Compliance.Status == types.ComplianceStatusNotAvailable {
 			was = report.Unknown
 		}
-		if mended := current[*f.Id] == "" && (check == couldNotRun || r.Mends(check, was)); mended || current[*f.Id] == report.Waived {
+		if mended := current[*f.Id] == "" && (check == couldNotRun || r.Mends(check, was)); mended ||
+			current[*f.Id] == report.Waived {
 			all = append(all, h.closed(f, mended))
 		}
 	}
@@ -132,14 +147,29 @@ func (h hub) finding(id, created, name string, target report.Target, c report.Ch
 	}
 	resource := types.Resource{Type: aws.String("Other"), Id: clip(name, 512)}
 	if caller, _ := arn.Parse(target.Caller); target.Platform == "eks" {
-		cluster := arn.ARN{Partition: caller.Partition, Service: "eks", Region: target.Region, AccountID: target.Account, Resource: "cluster/" + target.Cluster}
+		cluster := arn.ARN{
+			Partition: caller.Partition,
+			Service:   "eks",
+			Region:    target.Region,
+			AccountID: target.Account,
+			Resource:  "cluster/" + target.Cluster,
+		}
 		resource = types.Resource{Type: aws.String("AwsEksCluster"), Id: aws.String(cluster.String())}
 	}
 	finding := types.AwsSecurityFinding{
-		SchemaVersion: aws.String("2018-10-08"), Id: &id, GeneratorId: aws.String(generator + c.ID), ProductArn: h.product(), AwsAccountId: &h.owner.AccountID,
-		CreatedAt: &created, UpdatedAt: &h.now, Title: clip(fmt.Sprintf("Karpenter on %s: %s is %s", name, c.ID, f.Status), 256),
-		Description: clip(strings.TrimSpace(f.Message+" "+f.Symptom), 1024), Resources: []types.Resource{resource},
-		Compliance: &types.Compliance{Status: compliance}, RecordState: types.RecordStateActive, FindingProviderFields: providerFields(severity),
+		SchemaVersion:         aws.String("2018-10-08"),
+		Id:                    &id,
+		GeneratorId:           aws.String(generator + c.ID),
+		ProductArn:            h.product(),
+		AwsAccountId:          &h.owner.AccountID,
+		CreatedAt:             &created,
+		UpdatedAt:             &h.now,
+		Title:                 clip(fmt.Sprintf("Karpenter on %s: %s is %s", name, c.ID, f.Status), 256),
+		Description:           clip(strings.TrimSpace(f.Message+" "+f.Symptom), 1024),
+		Resources:             []types.Resource{resource},
+		Compliance:            &types.Compliance{Status: compliance},
+		RecordState:           types.RecordStateActive,
+		FindingProviderFields: providerFields(severity),
 	}
 	if f.Fix != nil {
 		finding.Remediation = &types.Remediation{Recommendation: &types.Recommendation{Text: clip(f.Fix.Summary, 512)}}
@@ -148,7 +178,10 @@ func (h hub) finding(id, created, name string, target report.Target, c report.Ch
 }
 
 func providerFields(severity types.SeverityLabel) *types.FindingProviderFields {
-	return &types.FindingProviderFields{Severity: &types.FindingProviderSeverity{Label: severity}, Types: []string{"Software and Configuration Checks"}}
+	return &types.FindingProviderFields{
+		Severity: &types.FindingProviderSeverity{Label: severity},
+		Types:    []string{"Software and Configuration Checks"},
+	}
 }
 
 // closed archives a finding. One that is only waived does not pass.
@@ -158,8 +191,18 @@ func (h hub) closed(f types.AwsSecurityFinding, mended bool) types.AwsSecurityFi
 		status = types.ComplianceStatusPassed
 	}
 	return types.AwsSecurityFinding{
-		SchemaVersion: f.SchemaVersion, Id: f.Id, GeneratorId: f.GeneratorId, ProductArn: f.ProductArn, AwsAccountId: f.AwsAccountId, CreatedAt: f.CreatedAt, UpdatedAt: &h.now,
-		Title: f.Title, Description: f.Description, Resources: f.Resources, Compliance: &types.Compliance{Status: status},
-		RecordState: types.RecordStateArchived, FindingProviderFields: providerFields(types.SeverityLabelInformational),
+		SchemaVersion:         f.SchemaVersion,
+		Id:                    f.Id,
+		GeneratorId:           f.GeneratorId,
+		ProductArn:            f.ProductArn,
+		AwsAccountId:          f.AwsAccountId,
+		CreatedAt:             f.CreatedAt,
+		UpdatedAt:             &h.now,
+		Title:                 f.Title,
+		Description:           f.Description,
+		Resources:             f.Resources,
+		Compliance:            &types.Compliance{Status: status},
+		RecordState:           types.RecordStateArchived,
+		FindingProviderFields: providerFields(types.SeverityLabelInformational),
 	}
 }

@@ -53,7 +53,8 @@ func Targets(doc yamldoc.Node, base Target) ([]Target, error) {
 		if err := t.Read(n); err != nil {
 			return nil, err
 		}
-		if t.Settle(); t.Name == "" {
+		t.Settle()
+		if t.Name == "" {
 			return nil, n.Place().Errorf("a target needs a name or a cluster")
 		} else if seen[t.Name] {
 			return nil, n.Place().Errorf("two targets are named %q; give each a name of its own", t.Name)
@@ -119,7 +120,9 @@ func valuesOf(s Setting, n yamldoc.Node) []string {
 func (t *Target) Settle() {
 	if t.Name == "" && t.Cluster != "" {
 		role, _ := arn.Parse(cmp.Or(t.AssumeRole, t.Role))
-		t.Name = strings.Join(slices.DeleteFunc([]string{role.AccountID, t.Region, t.Cluster}, func(s string) bool { return s == "" }), "/")
+		t.Name = strings.Join(slices.DeleteFunc([]string{role.AccountID, t.Region, t.Cluster}, func(s string) bool {
+			return s == ""
+		}), "/")
 	}
 	if t.Require != nil || t.Offline {
 		return
@@ -145,5 +148,8 @@ func (t *Target) Relocate(place func(string) string) {
 		}
 		return placed
 	}
-	t.FileNames, t.PolicyNames, t.WaiverName, t.Kubeconfig = all(t.FileNames), all(t.PolicyNames), place(t.WaiverName), place(t.Kubeconfig)
+	t.FileNames = all(t.FileNames)
+	t.PolicyNames = all(t.PolicyNames)
+	t.WaiverName = place(t.WaiverName)
+	t.Kubeconfig = place(t.Kubeconfig)
 }

@@ -24,7 +24,8 @@ targets:
 		t.Fatal(err)
 	}
 	a, b := targets[0], targets[1]
-	got := fmt.Sprintln(a.Name, *a.InterruptionQueue == "", *a.IsolatedVPC, a.Vars, a.Require, b.Name, *b.InterruptionQueue, b.Require)
+	got := fmt.Sprintln(a.Name, *a.InterruptionQueue == "", *a.IsolatedVPC, a.Vars, a.Require, b.Name, *b.InterruptionQueue,
+		b.Require)
 	if want := "111122223333/eu-west-1/a true true map[A:b] [nodeclass.subnets nodeclass.security-groups] second q []\n"; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -32,8 +33,10 @@ targets:
 
 func TestParseRefuses(t *testing.T) {
 	for content, want := range map[string]string{
-		"targets: []": "at least one", "target: [{cluster: a}]": "did you mean targets?", "targets: [{cluster: a}, {cluster: a}]": "two targets are named",
-		"targets: [{cluster: a, karpenterVersion: 1.10}]": "in quotes", "targets: [{cluster: [a, b]}]": "takes one value", "targets: [{cluster: a, kube: maybe}]": "true or false",
+		"targets: []": "at least one", "target: [{cluster: a}]": "did you mean targets?",
+		"targets: [{cluster: a}, {cluster: a}]":           "two targets are named",
+		"targets: [{cluster: a, karpenterVersion: 1.10}]": "in quotes", "targets: [{cluster: [a, b]}]": "takes one value",
+		"targets: [{cluster: a, kube: maybe}]": "true or false",
 	} {
 		if _, err := Parse("f", []byte(content), Target{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", content, err)
@@ -48,14 +51,19 @@ func BenchmarkFleet(b *testing.B) {
 		b.Run(fmt.Sprint(size, "-targets"), func(b *testing.B) {
 			var targets []Target
 			for i := range size {
-				targets = append(targets, Target{Profile: fmt.Sprint(i), Options: checks.Options{Cluster: "c", Role: "c-controller"}})
+				targets = append(targets, Target{
+					Profile: fmt.Sprint(i), Options: checks.Options{Cluster: "c", Role: "c-controller"},
+				})
 			}
 			for b.Loop() {
-				r := Runner{Load: func(context.Context, []string) ([]checks.File, error) { return nil, nil }, Config: func(context.Context, string) (aws.Config, error) {
-					w := sample.Healthy("c")
-					w.Types = slices.Clip(types)
-					return w.Config(), nil
-				}}
+				r := Runner{
+					Load: func(context.Context, []string) ([]checks.File, error) { return nil, nil },
+					Config: func(context.Context, string) (aws.Config, error) {
+						w := sample.Healthy("c")
+						w.Types = slices.Clip(types)
+						return w.Config(), nil
+					},
+				}
 				if fleet := r.CheckAll(b.Context(), targets, DefaultParallel, nil); fleet.Status != report.Pass {
 					b.Fatal(fleet.Targets[0])
 				}

@@ -69,7 +69,12 @@ func (r *Runner) env(ctx context.Context, t Target) (*awsenv.Env, error) {
 		return nil, err
 	}
 	cluster, _ := arn.Parse(t.Cluster)
-	opts := awsenv.Options{Region: cmp.Or(t.Region, cluster.Region, cfg.Region), AssumeRole: t.AssumeRole, ExternalID: t.ExternalID, Log: r.Log}
+	opts := awsenv.Options{
+		Region:     cmp.Or(t.Region, cluster.Region, cfg.Region),
+		AssumeRole: t.AssumeRole,
+		ExternalID: t.ExternalID,
+		Log:        r.Log,
+	}
 	// Targets that are read as one identity share its rate limits.
 	key := [3]string{t.Profile, t.AssumeRole, t.ExternalID}
 	r.mu.Lock()
@@ -79,7 +84,8 @@ func (r *Runner) env(ctx context.Context, t Target) (*awsenv.Env, error) {
 		return root.Derive(ctx, awsenv.Options{Region: opts.Region})
 	}
 	env, err := awsenv.New(ctx, cfg, opts)
-	if r.mu.Lock(); err == nil && r.roots[key] == nil {
+	r.mu.Lock()
+	if err == nil && r.roots[key] == nil {
 		r.roots[key] = env
 	}
 	r.mu.Unlock()
@@ -103,7 +109,8 @@ func (r *Runner) Prepare(ctx context.Context, t Target) (env *awsenv.Env, opts c
 	}
 	if t.UseKube || t.Kubeconfig != "" || t.Context != "" {
 		if t.Offline {
-			return nil, opts, errors.New("--offline reads only files, and cannot be combined with --kube, --kubeconfig or --context")
+			return nil, opts,
+				errors.New("--offline reads only files, and cannot be combined with --kube, --kubeconfig or --context")
 		} else if opts.Kube, err = kube.Kubeconfig(t.Kubeconfig, t.Context); err != nil {
 			return nil, opts, err
 		}
@@ -148,7 +155,8 @@ func (r *Runner) CheckAll(ctx context.Context, targets []Target, parallel int, p
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if fleet.Targets[i], statuses = result, append(statuses, result.Status); progress != nil {
+			fleet.Targets[i], statuses = result, append(statuses, result.Status)
+			if progress != nil {
 				progress(len(statuses), len(targets))
 			}
 			return nil

@@ -57,10 +57,14 @@ func (s Setting) Key() string {
 }
 
 func one(flag, usage string, field func(*Target) *string) Setting {
-	return Setting{Flag: flag, Usage: usage, Set: func(t *Target, values []string) error {
-		*field(t) = strings.TrimSpace(values[0])
-		return nil
-	}}
+	return Setting{
+		Flag:  flag,
+		Usage: usage,
+		Set: func(t *Target, values []string) error {
+			*field(t) = strings.TrimSpace(values[0])
+			return nil
+		},
+	}
 }
 
 func optional(flag, usage string, field func(*Target) **string) Setting {
@@ -71,19 +75,29 @@ func optional(flag, usage string, field func(*Target) **string) Setting {
 }
 
 func many(flag, usage string, field func(*Target) *[]string) Setting {
-	return Setting{Flag: flag, Usage: usage, Arity: Many, Set: func(t *Target, values []string) error {
-		*field(t) = append([]string{}, values...)
-		return nil
-	}}
+	return Setting{
+		Flag:  flag,
+		Usage: usage,
+		Arity: Many,
+		Set: func(t *Target, values []string) error {
+			*field(t) = append([]string{}, values...)
+			return nil
+		},
+	}
 }
 
 func toggle(flag, usage string, field func(*Target) *bool) Setting {
-	return Setting{Flag: flag, Usage: usage, Arity: Switch, Set: func(t *Target, values []string) (err error) {
-		if *field(t), err = strconv.ParseBool(values[0]); err != nil {
-			return fmt.Errorf("it is true or false, not %q", values[0])
-		}
-		return nil
-	}}
+	return Setting{
+		Flag:  flag,
+		Usage: usage,
+		Arity: Switch,
+		Set: func(t *Target, values []string) (err error) {
+			if *field(t), err = strconv.ParseBool(values[0]); err != nil {
+				return fmt.Errorf("it is true or false, not %q", values[0])
+			}
+			return nil
+		},
+	}
 }
 
 func group(name string, settings ...Setting) []Setting {
@@ -127,11 +141,19 @@ func Settings() []Setting {
 
 func installSettings() []Setting {
 	return group("Install",
-		one("karpenter-version", "the `VERSION` to install (default: newest)", func(t *Target) *string { return &t.KarpenterVersion }),
+		one("karpenter-version", "the `VERSION` to install (default: newest)", func(t *Target) *string {
+			return &t.KarpenterVersion
+		}),
 		one("from-version", "the `VERSION` that runs now, in an upgrade", func(t *Target) *string { return &t.FromVersion }),
-		one("kubernetes-version", "the Kubernetes `VERSION` to check against", func(t *Target) *string { return &t.KubernetesVersion }),
-		optional("cluster-endpoint", "the API server's `URL` (or $CLUSTER_ENDPOINT)", func(t *Target) **string { return &t.ClusterEndpoint }),
-		optional("interruption-queue", "the queue's `NAME`, or \"\" for none", func(t *Target) **string { return &t.InterruptionQueue }),
+		one("kubernetes-version", "the Kubernetes `VERSION` to check against", func(t *Target) *string {
+			return &t.KubernetesVersion
+		}),
+		optional("cluster-endpoint", "the API server's `URL` (or $CLUSTER_ENDPOINT)", func(t *Target) **string {
+			return &t.ClusterEndpoint
+		}),
+		optional("interruption-queue", "the queue's `NAME`, or \"\" for none", func(t *Target) **string {
+			return &t.InterruptionQueue
+		}),
 		toggle("isolated-vpc", "Karpenter runs with isolatedVPC", func(t *Target) *bool {
 			t.IsolatedVPC = new(bool)
 			return t.IsolatedVPC

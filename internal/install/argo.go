@@ -26,8 +26,14 @@ func (f *Files) addArgo(doc yamldoc.Node) (found bool, err error) {
 		source = doc.Get(source.Path()[len(doc.Path()):]...)
 		helm := source.Get("helm")
 		r := &Release{
-			Tool: Argo, Origin: OriginOf(source), Name: cmp.Or(valueOf(helm.Get("releaseName")), valueOf(doc.At("metadata.name"))), CRDs: ReplaceCRDs, chart: chart,
-			Namespace: valueOf(doc.At("spec.destination.namespace")), Version: valueOf(source.Get("targetRevision")), Repository: valueOf(source.Get("repoURL")),
+			Tool:       Argo,
+			Origin:     OriginOf(source),
+			Name:       cmp.Or(valueOf(helm.Get("releaseName")), valueOf(doc.At("metadata.name"))),
+			CRDs:       ReplaceCRDs,
+			chart:      chart,
+			Namespace:  valueOf(doc.At("spec.destination.namespace")),
+			Version:    valueOf(source.Get("targetRevision")),
+			Repository: valueOf(source.Get("repoURL")),
 		}
 		if helm.Get("skipCrds").True() {
 			r.CRDs = SkipCRDs
@@ -47,7 +53,8 @@ func (f *Files) linkArgo(r *Release, helm yamldoc.Node, yields map[string]bool) 
 		if i < 0 && (name.String() == "values.yaml" || helm.Get("ignoreMissingValueFiles").True()) {
 			continue // The first is the chart's own.
 		} else if i < 0 {
-			return name.Place().Errorf("the values file %s is not among the files; add it with -f, or pass the output of: argocd app manifests NAME", name)
+			return name.Place().Errorf("the values file %s is not among the files; add it with -f, "+
+				"or pass the output of: argocd app manifests NAME", name)
 		}
 		v := f.values[i]
 		f.values, yields[v.Name] = slices.Delete(f.values, i, i+1), true
@@ -77,7 +84,8 @@ func (f *Files) valuesNamed(name string) int {
 			shared++
 		}
 		// Each environment has a values.yaml, so that name alone proves nothing where the folders differ.
-		elsewhere := shared == 1 && want[len(want)-1] == "values.yaml" && len(have) > 1 && len(want) > 1 && !strings.HasPrefix(want[len(want)-2], "$")
+		elsewhere := shared == 1 && want[len(want)-1] == "values.yaml" && len(have) > 1 && len(want) > 1 &&
+			!strings.HasPrefix(want[len(want)-2], "$")
 		if shared > longest && !elsewhere {
 			best, longest = i, shared
 		}

@@ -60,7 +60,8 @@ type Toleration struct{ Key, Operator, Value, Effect string }
 func (p Pod) Tolerates(taints []karpenter.Taint) bool {
 	return !slices.ContainsFunc(taints, func(taint karpenter.Taint) bool {
 		return taint.Effect != "PreferNoSchedule" && !slices.ContainsFunc(p.Tolerations, func(t Toleration) bool {
-			return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) && (t.Operator == "Exists" || t.Value == taint.Value)
+			return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
+				(t.Operator == "Exists" || t.Value == taint.Value)
 		})
 	})
 }
@@ -93,7 +94,13 @@ func (c *Controller) setting(env string) Value {
 
 func (c *Controller) addEnv(list yamldoc.Node) {
 	for _, n := range list.Items() {
-		c.Env[n.Get("name").String()] = Value{Text: n.Get("value").String(), Given: true, Direct: true, Hidden: n.Get("valueFrom").Exists(), Origin: OriginOf(n)}
+		c.Env[n.Get("name").String()] = Value{
+			Text:   n.Get("value").String(),
+			Given:  true,
+			Direct: true,
+			Hidden: n.Get("valueFrom").Exists(),
+			Origin: OriginOf(n),
+		}
 	}
 	c.Role = cmp.Or(c.Role, c.Env["AWS_ROLE_ARN"])
 }
@@ -102,9 +109,12 @@ func (c *Controller) addEnv(list yamldoc.Node) {
 func (c *Controller) annotate(accounts []yamldoc.Node) {
 	for _, n := range accounts {
 		namespace := cmp.Or(n.At("metadata.namespace").String(), c.Namespace.Text)
-		if !c.OwnAccount && n.At("metadata.name").String() == c.ServiceAccount.Text && (!c.Namespace.Given || namespace == c.Namespace.Text) {
+		if !c.OwnAccount && n.At("metadata.name").String() == c.ServiceAccount.Text &&
+			(!c.Namespace.Given || namespace == c.Namespace.Text) {
 			annotations := n.At("metadata.annotations")
-			c.OwnAccount, c.Role, c.Audience = true, cmp.Or(valueOf(annotations.Get(RoleAnnotation)), c.Role), valueOf(annotations.Get(audienceAnnotation))
+			c.OwnAccount = true
+			c.Role = cmp.Or(valueOf(annotations.Get(RoleAnnotation)), c.Role)
+			c.Audience = valueOf(annotations.Get(audienceAnnotation))
 		}
 	}
 }
@@ -112,7 +122,9 @@ func (c *Controller) annotate(accounts []yamldoc.Node) {
 func readTolerations(list yamldoc.Node) []Toleration {
 	var all []Toleration
 	for _, n := range list.Items() {
-		all = append(all, Toleration{n.Get("key").String(), n.Get("operator").String(), n.Get("value").String(), n.Get("effect").String()})
+		all = append(all, Toleration{
+			n.Get("key").String(), n.Get("operator").String(), n.Get("value").String(), n.Get("effect").String(),
+		})
 	}
 	return all
 }
@@ -147,8 +159,11 @@ func imageVersion(n yamldoc.Node) Value {
 func container(deployment yamldoc.Node) yamldoc.Node {
 	labelled := deployment.Get("metadata", "labels", "app.kubernetes.io/name").String() == mainChart
 	for _, n := range deployment.At("spec.template.spec.containers").Items() {
-		own := slices.ContainsFunc(n.Get("env").Items(), func(e yamldoc.Node) bool { return e.Get("name").String() == "KARPENTER_SERVICE" })
-		if own || strings.Contains(n.Get("image").String(), "karpenter/controller") || labelled && n.Get("name").String() == "controller" {
+		own := slices.ContainsFunc(n.Get("env").Items(), func(e yamldoc.Node) bool {
+			return e.Get("name").String() == "KARPENTER_SERVICE"
+		})
+		if own || strings.Contains(n.Get("image").String(), "karpenter/controller") ||
+			labelled && n.Get("name").String() == "controller" {
 			return n
 		}
 	}
@@ -166,22 +181,31 @@ func (c *contents) workload() *Controller {
 	deployment := c.deployments[0]
 	pod, main := deployment.At("spec.template.spec"), container(deployment)
 	w := &Controller{
-		Origin: OriginOf(deployment), Namespace: valueOf(deployment.At("metadata.namespace")), Service: valueOf(deployment.At("metadata.name")),
+		Origin:         OriginOf(deployment),
+		Namespace:      valueOf(deployment.At("metadata.namespace")),
+		Service:        valueOf(deployment.At("metadata.name")),
 		ServiceAccount: cmp.Or(valueOf(pod.Get("serviceAccountName")), Value{Text: "default", Given: true}),
-		Env:            map[string]Value{}, EnvFrom: len(main.Get("envFrom").Items()) > 0, WebhookOrigin: OriginOf(main),
+		Env:            map[string]Value{},
+		EnvFrom:        len(main.Get("envFrom").Items()) > 0,
+		WebhookOrigin:  OriginOf(main),
 		Pod: Pod{
-			Replicas: 1, DNSPolicy: valueOf(pod.Get("dnsPolicy")), HostNetwork: pod.Get("hostNetwork").True(),
-			Labels: deployment.At("spec.template.metadata.labels").StringMap(), NodeSelector: pod.Get("nodeSelector").StringMap(),
-			Affinity: readAffinity(pod.At(requiredTerms)), Tolerations: readTolerations(pod.Get("tolerations")),
-			OnePerNode: pod.At("affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution").Exists(),
-			OnePerZone: spreadsOverZones(pod.Get("topologySpreadConstraints")),
+			Replicas:     1,
+			DNSPolicy:    valueOf(pod.Get("dnsPolicy")),
+			HostNetwork:  pod.Get("hostNetwork").True(),
+			Labels:       deployment.At("spec.template.metadata.labels").StringMap(),
+			NodeSelector: pod.Get("nodeSelector").StringMap(),
+			Affinity:     readAffinity(pod.At(requiredTerms)),
+			Tolerations:  readTolerations(pod.Get("tolerations")),
+			OnePerNode:   pod.At("affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution").Exists(),
+			OnePerZone:   spreadsOverZones(pod.Get("topologySpreadConstraints")),
 		},
 	}
 	if n := deployment.At("spec.replicas"); n.Exists() {
 		w.Replicas = n.Int()
 	}
 	w.DNSPolicy.Text = cmp.Or(w.DNSPolicy.Text, "ClusterFirst")
-	w.Version = cmp.Or(imageVersion(main.Get("image")), imageVersion(deployment.Get("metadata", "labels", "app.kubernetes.io/version")))
+	w.Version = cmp.Or(imageVersion(main.Get("image")),
+		imageVersion(deployment.Get("metadata", "labels", "app.kubernetes.io/version")))
 	w.addEnv(main.Get("env"))
 	// Each setting is also a flag, which wins.
 	for _, arg := range main.Get("args").Items() {
@@ -189,7 +213,11 @@ func (c *contents) workload() *Controller {
 			if !assigned {
 				value = "true"
 			}
-			w.Env[strings.ToUpper(strings.ReplaceAll(flag[2:], "-", "_"))] = Value{Text: value, Given: true, Origin: OriginOf(arg)}
+			w.Env[strings.ToUpper(strings.ReplaceAll(flag[2:], "-", "_"))] = Value{
+				Text:   value,
+				Given:  true,
+				Origin: OriginOf(arg),
+			}
 		}
 	}
 	w.annotate(c.accounts)
@@ -214,11 +242,18 @@ func DefaultPod(v karpenter.Version) Pod { return (&Release{}).pod(v, mainChart)
 func (r *Release) pod(v karpenter.Version, release string) Pod {
 	values := r.Values
 	p := Pod{
-		Replicas: 2, DNSPolicy: valueOf(values.Get("dnsPolicy")), HostNetwork: values.Get("hostNetwork").True(),
-		Labels:       map[string]string{"app.kubernetes.io/name": cmp.Or(values.Get("nameOverride").String(), mainChart), "app.kubernetes.io/instance": release},
-		NodeSelector: map[string]string{karpenter.LabelOS: "linux"}, Tolerations: []Toleration{{Key: "CriticalAddonsOnly", Operator: "Exists"}},
-		Affinity:   [][]karpenter.Requirement{{{Key: karpenter.TagNodePool, Operator: karpenter.DoesNotExist}}},
-		OnePerNode: !values.At("affinity.podAntiAffinity").Exists(), OnePerZone: karpenter.SpreadsOverZones.Has(v),
+		Replicas:    2,
+		DNSPolicy:   valueOf(values.Get("dnsPolicy")),
+		HostNetwork: values.Get("hostNetwork").True(),
+		Labels: map[string]string{
+			"app.kubernetes.io/name":     cmp.Or(values.Get("nameOverride").String(), mainChart),
+			"app.kubernetes.io/instance": release,
+		},
+		NodeSelector: map[string]string{karpenter.LabelOS: "linux"},
+		Tolerations:  []Toleration{{Key: "CriticalAddonsOnly", Operator: "Exists"}},
+		Affinity:     [][]karpenter.Requirement{{{Key: karpenter.TagNodePool, Operator: karpenter.DoesNotExist}}},
+		OnePerNode:   !values.At("affinity.podAntiAffinity").Exists(),
+		OnePerZone:   karpenter.SpreadsOverZones.Has(v),
 	}
 	if n := values.Get("replicas"); n.Exists() {
 		p.Replicas = n.Int()

@@ -29,8 +29,13 @@ type Webhook struct {
 // ReadCRD reads a CRD of the files or of the cluster.
 func ReadCRD(n yamldoc.Node) *CRD {
 	crd := &CRD{
-		Node: n, Name: n.At("metadata.name").String(), Group: n.At("spec.group").String(), Kind: n.At("spec.names.kind").String(),
-		Stored: n.At("status.storedVersions").Strings(), Labels: n.At("metadata.labels").StringMap(), Annotations: n.At("metadata.annotations").StringMap(),
+		Node:        n,
+		Name:        n.At("metadata.name").String(),
+		Group:       n.At("spec.group").String(),
+		Kind:        n.At("spec.names.kind").String(),
+		Stored:      n.At("status.storedVersions").Strings(),
+		Labels:      n.At("metadata.labels").StringMap(),
+		Annotations: n.At("metadata.annotations").StringMap(),
 	}
 	for _, version := range n.At("spec.versions").Items() {
 		if version.Get("served").True() {
@@ -48,7 +53,10 @@ func ReadCRD(n yamldoc.Node) *CRD {
 
 // ReadWebhook reads a webhook's clientConfig.
 func ReadWebhook(n yamldoc.Node) Webhook {
-	return Webhook{n.At("service.name").String(), n.At("service.namespace").String(), cmp.Or(n.At("service.port").Int(), 443), n.Get("caBundle").Exists()}
+	return Webhook{
+		n.At("service.name").String(), n.At("service.namespace").String(), cmp.Or(n.At("service.port").Int(), 443),
+		n.Get("caBundle").Exists(),
+	}
 }
 
 // Schema returns the OpenAPI schema of one version.

@@ -53,7 +53,9 @@ func Read(in Inputs) (*Files, error) {
 	}
 	for _, file := range in.Files {
 		if argument := cmp.Or(file.Folder, file.Name); !yields[argument] {
-			return nil, fmt.Errorf("%s: it holds nothing of Karpenter: no EC2NodeClass, NodePool, Helm values, release, rendered chart or CRD", argument)
+			return nil,
+				fmt.Errorf("%s: it holds nothing of Karpenter: no EC2NodeClass, NodePool, Helm values, release, rendered chart or CRD",
+					argument)
 		} else if yields[file.Name] {
 			f.sources = append(f.sources, file.Name)
 		}
@@ -112,9 +114,11 @@ func (f *Files) add(file File, doc yamldoc.Node) (found bool, err error) {
 	case kind == "Application" && group == "argoproj.io":
 		return f.addArgo(doc)
 	case kind == "ApplicationSet" && mentionsKarpenter.Match(doc.JSON()):
-		return false, doc.Place().Errorf("an ApplicationSet is a template for many installs; pass one of them, from: argocd app manifests NAME")
+		return false,
+			doc.Place().Errorf("an ApplicationSet is a template for many installs; pass one of them, from: argocd app manifests NAME")
 	case kind == "Kustomization" && doc.At("spec.patches").Exists() && mentionsKarpenter.Match(doc.At("spec.patches").JSON()):
-		return false, doc.At("spec.patches").Place().Errorf("these patches change what is applied; pass the output of: flux build kustomization")
+		return false,
+			doc.At("spec.patches").Place().Errorf("these patches change what is applied; pass the output of: flux build kustomization")
 	case kind == "":
 		return f.addValues(file, doc)
 	case !concernsKarpenter(doc):
@@ -143,7 +147,9 @@ func (f *Files) addAll(file File, docs []yamldoc.Node) (bool, error) {
 
 // verbatim holds for the keys whose text is not ours to fill or judge.
 func verbatim(key string) bool {
-	return slices.Contains([]string{"userData", "status", "managedFields", "kubectl.kubernetes.io/last-applied-configuration", "command", "args"}, key)
+	return slices.Contains([]string{
+		"userData", "status", "managedFields", "kubectl.kubernetes.io/last-applied-configuration", "command", "args",
+	}, key)
 }
 
 func (f *Files) fill(n yamldoc.Node) (yamldoc.Node, error) { return n.Fill(f.lookup, verbatim) }
@@ -174,7 +180,8 @@ func refuseLeftovers(roots ...yamldoc.Node) (err error) {
 	for _, root := range roots {
 		root.Walk(func(key string, n yamldoc.Node) bool {
 			switch s := n.String(); {
-			case err != nil || verbatim(key) || key == "annotations" && !strings.Contains(strings.Join(n.Path(), "."), "serviceAccount") || key == "versions":
+			case err != nil || verbatim(key) ||
+				key == "annotations" && !strings.Contains(strings.Join(n.Path(), "."), "serviceAccount") || key == "versions":
 				return false
 			case braced.MatchString(s):
 				err = n.Place().Errorf("%s", renderFirst)
@@ -199,12 +206,14 @@ func (f *Files) refuseTwins() error {
 	for _, o := range f.manifests {
 		key := [3]string{folders[o.File], o.Kind, o.Name}
 		if earlier, seen := first[key]; seen && key[0] != "" && !bytes.Equal(earlier.Get("spec").JSON(), o.Get("spec").JSON()) {
-			return o.Place().Errorf("%s %s is also at %s; pass the files of one install, or the output of: kubectl kustomize", o.Kind, o.Name, earlier.Place())
+			return o.Place().Errorf("%s %s is also at %s; pass the files of one install, or the output of: kubectl kustomize",
+				o.Kind, o.Name, earlier.Place())
 		}
 		first[key] = o
 	}
 	if len(f.deployments) > 1 {
-		return f.deployments[1].Place().Errorf("there is another Karpenter Deployment at %s; pass the files of one install", f.deployments[0].Place())
+		return f.deployments[1].Place().Errorf("there is another Karpenter Deployment at %s; pass the files of one install",
+			f.deployments[0].Place())
 	}
 	// Of two files that the user named, the later wins, as it does with kubectl apply.
 	f.manifests = laterFirst(f.manifests)

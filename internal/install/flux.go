@@ -10,7 +10,8 @@ import (
 
 func (f *Files) addFlux(doc yamldoc.Node) (bool, error) {
 	named := doc.At("spec.chart.spec.chart").String() + doc.At("spec.chartRef.name").String()
-	if !mentionsKarpenter.MatchString(named + f.support("OCIRepository", doc.At("spec.chartRef.name").String()).At("spec.url").String()) {
+	if !mentionsKarpenter.MatchString(named +
+		f.support("OCIRepository", doc.At("spec.chartRef.name").String()).At("spec.url").String()) {
 		return false, nil
 	}
 	doc, err := f.fill(doc)
@@ -19,8 +20,12 @@ func (f *Files) addFlux(doc yamldoc.Node) (bool, error) {
 	}
 	spec, chart := doc.Get("spec"), doc.At("spec.chart.spec")
 	r := &Release{
-		Tool: Flux, Origin: OriginOf(doc), Name: cmp.Or(valueOf(spec.Get("releaseName")), valueOf(doc.At("metadata.name"))), Version: valueOf(chart.Get("version")),
-		Namespace: cmp.Or(valueOf(spec.Get("targetNamespace")), valueOf(doc.At("metadata.namespace"))), chart: chartOf(named),
+		Tool:      Flux,
+		Origin:    OriginOf(doc),
+		Name:      cmp.Or(valueOf(spec.Get("releaseName")), valueOf(doc.At("metadata.name"))),
+		Version:   valueOf(chart.Get("version")),
+		Namespace: cmp.Or(valueOf(spec.Get("targetNamespace")), valueOf(doc.At("metadata.namespace"))),
+		chart:     chartOf(named),
 	}
 	if spec.Has("chartRef") {
 		r.chart = mainChart
@@ -49,20 +54,24 @@ func (f *Files) linkFlux(r *Release, spec yamldoc.Node, yields map[string]bool) 
 	if err != nil {
 		return err
 	} else if source.Exists() {
-		r.chart, r.Version = chartOf(source.At("spec.url").String()), cmp.Or(valueOf(source.At("spec.ref.tag")), valueOf(source.At("spec.ref.semver")))
+		r.chart = chartOf(source.At("spec.url").String())
+		r.Version = cmp.Or(valueOf(source.At("spec.ref.tag")), valueOf(source.At("spec.ref.semver")))
 	} else if source = f.support("HelmRepository", spec.At("chart.spec.sourceRef.name").String()); source.Exists() {
 		r.Repository = valueOf(source.At("spec.url"))
 	}
-	if yields[source.File()] = true; r.chart == "" {
+	yields[source.File()] = true
+	if r.chart == "" {
 		return nil
 	} else if spec.Has("postRenderers") {
-		return spec.Get("postRenderers").Place().Errorf("post-renderers change what is applied; pass the output of: helm get manifest %s", r.Name.Text)
+		return spec.Get("postRenderers").Place().Errorf("post-renderers change what is applied; pass the output of: helm get manifest %s",
+			r.Name.Text)
 	}
 	stoodIn := false
 	for _, ref := range spec.Get("valuesFrom").Items() {
 		configMap := f.support(ref.Get("kind").String(), ref.Get("name").String())
 		data := configMap.Get("data", cmp.Or(ref.Get("valuesKey").String(), "values.yaml"))
-		switch yields[configMap.File()] = true; {
+		yields[configMap.File()] = true
+		switch {
 		case data.Exists() && ref.Has("targetPath"):
 			err = f.addAssignment(r, data, ref.Get("targetPath").String(), false)
 		case data.Exists():
@@ -74,7 +83,8 @@ func (f *Files) linkFlux(r *Release, spec yamldoc.Node, yields map[string]bool) 
 			}
 			f.values, stoodIn = nil, true
 		case !stoodIn && !ref.Get("optional").True():
-			err = ref.Place().Errorf("the values in %s %s are not among the files; add them with -f, from: helm get values %s", ref.Get("kind"), ref.Get("name"), r.Name.Text)
+			err = ref.Place().Errorf("the values in %s %s are not among the files; add them with -f, from: helm get values %s",
+				ref.Get("kind"), ref.Get("name"), r.Name.Text)
 		}
 		if err != nil {
 			return err

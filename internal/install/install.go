@@ -153,8 +153,12 @@ func (i *Install) Settings() karpenter.Settings {
 		reserves = Value{Text: gate}.True()
 	}
 	return karpenter.Settings{
-		HasEndpoint: i.Endpoint.Text != "" || i.Endpoint.Hidden, IsolatedVPC: i.Isolated.True(), ReservedCapacity: reserves,
-		EKSControlPlane: on(karpenter.EnvControlPlane), ZonalShift: on(karpenter.EnvZonalShift), DisableDryRun: on(karpenter.EnvNoDryRun),
+		HasEndpoint:      i.Endpoint.Text != "" || i.Endpoint.Hidden,
+		IsolatedVPC:      i.Isolated.True(),
+		ReservedCapacity: reserves,
+		EKSControlPlane:  on(karpenter.EnvControlPlane),
+		ZonalShift:       on(karpenter.EnvZonalShift),
+		DisableDryRun:    on(karpenter.EnvNoDryRun),
 	}
 }
 
@@ -177,12 +181,20 @@ func (f *Files) Describe(live *Live) (*Install, error) {
 			there.addObject(n)
 		}
 	}
-	i := &Install{Sources: f.sources, Chart: f.chart, CRDChart: f.crdChart, CRDs: f.crds, Rules: f.rules, Running: there.workload()}
+	i := &Install{
+		Sources:  f.sources,
+		Chart:    f.chart,
+		CRDChart: f.crdChart,
+		CRDs:     f.crds,
+		Rules:    f.rules,
+		Running:  there.workload(),
+	}
 	rendered := f.workload()
 	if err := i.setVersions(f.inputs, rendered); err != nil {
 		return nil, err
 	}
-	if i.Planned = rendered; f.chart != nil {
+	i.Planned = rendered
+	if f.chart != nil {
 		i.Planned = f.chart.render(i.Version, f.inputs, i.Running)
 		i.Planned.annotate(slices.Concat(f.accounts, there.accounts))
 	}
@@ -209,10 +221,12 @@ func (i *Install) setVersions(in Inputs, rendered *Controller) (err error) {
 	if i.From, err = firstVersion(filledFlag("--from-version", in.FromVersion), running); err != nil {
 		return err
 	}
-	if i.Version = i.Named; i.Named.IsZero() || i.Named.Compare(karpenter.Newest) > 0 {
+	i.Version = i.Named
+	if i.Named.IsZero() || i.Named.Compare(karpenter.Newest) > 0 {
 		i.Version = karpenter.Newest
 	} else if i.Named.Compare(karpenter.Oldest) < 0 {
-		return fmt.Errorf("karpenter %s is older than %s, the first release with NodePools; pass the release to move to as --karpenter-version", i.Named, karpenter.Oldest)
+		return fmt.Errorf("karpenter %s is older than %s, the first release with NodePools; pass the release to move to as "+
+			"--karpenter-version", i.Named, karpenter.Oldest)
 	}
 	if i.From == i.Named {
 		i.From = karpenter.Version{}

@@ -21,9 +21,13 @@ func refusePatches(overlays []yamldoc.Node, yields map[string]bool) error {
 			below, err := filepath.Rel(dir, file)
 			near = near || found && file != "" && err == nil && filepath.IsLocal(below) && below != "."
 		}
-		for _, key := range []string{"patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "components", "helmCharts", "namePrefix", "nameSuffix"} {
+		for _, key := range []string{
+			"patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "components", "helmCharts", "namePrefix",
+			"nameSuffix",
+		} {
 			if near && overlay.Get(key).Exists() {
-				return overlay.Get(key).Place().Errorf("Kustomize's %s change what is applied; pass the output of: kubectl kustomize %s", key, dir)
+				return overlay.Get(key).Place().Errorf("Kustomize's %s change what is applied; pass the output of: kubectl kustomize %s",
+					key, dir)
 			}
 		}
 	}
@@ -34,7 +38,8 @@ func refusePatches(overlays []yamldoc.Node, yields map[string]bool) error {
 func (f *Files) namespaceFor(file string) (namespace yamldoc.Node) {
 	for _, overlay := range f.overlays {
 		below, err := filepath.Rel(filepath.Dir(overlay.File()), file)
-		if err == nil && filepath.IsLocal(below) && overlay.Has("namespace") && (!namespace.Exists() || len(overlay.File()) < len(namespace.File())) {
+		if err == nil && filepath.IsLocal(below) && overlay.Has("namespace") &&
+			(!namespace.Exists() || len(overlay.File()) < len(namespace.File())) {
 			namespace = overlay.Get("namespace")
 		}
 	}

@@ -72,7 +72,8 @@ func concernsKarpenter(n yamldoc.Node) bool {
 	case "Deployment":
 		return container(n).Exists()
 	case "ServiceAccount", "Service", "ClusterRole":
-		return mentionsKarpenter.MatchString(n.At("metadata.name").String() + n.Get("metadata", "labels", "app.kubernetes.io/name").String())
+		return mentionsKarpenter.MatchString(n.At("metadata.name").String() +
+			n.Get("metadata", "labels", "app.kubernetes.io/name").String())
 	default:
 		return ownGroup(groupOf(n))
 	}
@@ -92,7 +93,14 @@ func (c *contents) addObject(n yamldoc.Node) {
 		c.rules = append(c.rules, ReadRules(n.Get("rules"))...)
 	default:
 		group, version, _ := strings.Cut(n.Get("apiVersion").String(), "/")
-		c.manifests = append(c.manifests, Object{Node: n, File: n.File(), Kind: kind, Name: n.At("metadata.name").String(), Group: group, Version: version})
+		c.manifests = append(c.manifests, Object{
+			Node:    n,
+			File:    n.File(),
+			Kind:    kind,
+			Name:    n.At("metadata.name").String(),
+			Group:   group,
+			Version: version,
+		})
 	}
 }
 
@@ -106,8 +114,13 @@ func readTerms(list yamldoc.Node) []karpenter.Term {
 
 func readTerm(n yamldoc.Node) karpenter.Term {
 	return karpenter.Term{
-		ID: n.Get("id").String(), Name: n.Get("name").String(), Owner: cmp.Or(n.Get("owner").String(), n.Get("ownerID").String()), Alias: n.Get("alias").String(),
-		SSMParameter: n.Get("ssmParameter").String(), MatchCriteria: n.Get("instanceMatchCriteria").String(), Tags: n.Get("tags").StringMap(),
+		ID:            n.Get("id").String(),
+		Name:          n.Get("name").String(),
+		Owner:         cmp.Or(n.Get("owner").String(), n.Get("ownerID").String()),
+		Alias:         n.Get("alias").String(),
+		SSMParameter:  n.Get("ssmParameter").String(),
+		MatchCriteria: n.Get("instanceMatchCriteria").String(),
+		Tags:          n.Get("tags").StringMap(),
 	}
 }
 
@@ -115,15 +128,24 @@ func readTerm(n yamldoc.Node) karpenter.Term {
 func readClass(o Object) *Class {
 	spec := o.Get("spec")
 	c := karpenter.NodeClass{
-		Name: o.Name, Beta: o.Version == "v1beta1", AMIFamily: spec.Get("amiFamily").String(), UserData: spec.Get("userData").String(),
-		Role: spec.Get("role").String(), InstanceProfile: spec.Get("instanceProfile").String(), Tags: spec.Get("tags").StringMap(),
-		Subnets: readTerms(spec.Get("subnetSelectorTerms")), SecurityGroups: readTerms(spec.Get("securityGroupSelectorTerms")),
-		AMIs: readTerms(spec.Get("amiSelectorTerms")), Reservations: readTerms(spec.Get("capacityReservationSelectorTerms")),
+		Name:            o.Name,
+		Beta:            o.Version == "v1beta1",
+		AMIFamily:       spec.Get("amiFamily").String(),
+		UserData:        spec.Get("userData").String(),
+		Role:            spec.Get("role").String(),
+		InstanceProfile: spec.Get("instanceProfile").String(),
+		Tags:            spec.Get("tags").StringMap(),
+		Subnets:         readTerms(spec.Get("subnetSelectorTerms")),
+		SecurityGroups:  readTerms(spec.Get("securityGroupSelectorTerms")),
+		AMIs:            readTerms(spec.Get("amiSelectorTerms")),
+		Reservations:    readTerms(spec.Get("capacityReservationSelectorTerms")),
 		Metadata: karpenter.Metadata{
-			Endpoint: spec.At("metadataOptions.httpEndpoint").String(), Tokens: spec.At("metadataOptions.httpTokens").String(),
+			Endpoint: spec.At("metadataOptions.httpEndpoint").String(),
+			Tokens:   spec.At("metadataOptions.httpTokens").String(),
 			HopLimit: spec.At("metadataOptions.httpPutResponseHopLimit").Int(),
 		},
-		NestedVirtualization: spec.At("cpuOptions.nestedVirtualization").String() == "enabled", ConnectionTracking: spec.Get("connectionTracking").Exists(),
+		NestedVirtualization: spec.At("cpuOptions.nestedVirtualization").String() == "enabled",
+		ConnectionTracking:   spec.Get("connectionTracking").Exists(),
 	}
 	if strings.Contains(o.Get("metadata", "annotations", karpenter.UbuntuAnnotation).String(), "incompatible") {
 		// Conversion gave it a family and a term that stand for nothing.
@@ -142,8 +164,13 @@ func readClass(o Object) *Class {
 		ebs := n.Get("ebs")
 		size, _ := resource.ParseQuantity(shortQuantity(ebs.Get("volumeSize").String()))
 		c.Devices = append(c.Devices, karpenter.Device{
-			Name: n.Get("deviceName").String(), Type: ebs.Get("volumeType").String(), KMSKey: ebs.Get("kmsKeyID").String(), Snapshot: ebs.Get("snapshotID").String(),
-			GiB: int(math.Ceil(size.AsApproximateFloat64() / (1 << 30))), IOPS: ebs.Get("iops").Int(), Encrypted: ebs.Get("encrypted").True(),
+			Name:      n.Get("deviceName").String(),
+			Type:      ebs.Get("volumeType").String(),
+			KMSKey:    ebs.Get("kmsKeyID").String(),
+			Snapshot:  ebs.Get("snapshotID").String(),
+			GiB:       int(math.Ceil(size.AsApproximateFloat64() / (1 << 30))),
+			IOPS:      ebs.Get("iops").Int(),
+			Encrypted: ebs.Get("encrypted").True(),
 		})
 	}
 	return &Class{c, o}
@@ -165,7 +192,11 @@ func readPool(o Object) *Pool {
 	p.Requirements = ReadRequirements(template.At("spec.requirements"))
 	labels := template.At("metadata.labels")
 	for _, key := range labels.Keys() {
-		p.Requirements = append(p.Requirements, karpenter.Requirement{Key: key, Operator: karpenter.In, Values: []string{labels.Get(key).String()}})
+		p.Requirements = append(p.Requirements, karpenter.Requirement{
+			Key:      key,
+			Operator: karpenter.In,
+			Values:   []string{labels.Get(key).String()},
+		})
 	}
 	return &Pool{p, o}
 }
@@ -175,7 +206,10 @@ func ReadRequirements(list yamldoc.Node) []karpenter.Requirement {
 	var all []karpenter.Requirement
 	for _, n := range list.Items() {
 		all = append(all, karpenter.Requirement{
-			Key: n.Get("key").String(), Operator: n.Get("operator").String(), Values: n.Get("values").Strings(), MinValues: n.Get("minValues").Int(),
+			Key:       n.Get("key").String(),
+			Operator:  n.Get("operator").String(),
+			Values:    n.Get("values").Strings(),
+			MinValues: n.Get("minValues").Int(),
 		})
 	}
 	return all
@@ -188,7 +222,10 @@ type Rule struct{ Groups, Resources, Verbs, Names []string }
 func ReadRules(list yamldoc.Node) []Rule {
 	var rules []Rule
 	for _, n := range list.Items() {
-		rules = append(rules, Rule{n.Get("apiGroups").Strings(), n.Get("resources").Strings(), n.Get("verbs").Strings(), n.Get("resourceNames").Strings()})
+		rules = append(rules, Rule{
+			n.Get("apiGroups").Strings(), n.Get("resources").Strings(), n.Get("verbs").Strings(),
+			n.Get("resourceNames").Strings(),
+		})
 	}
 	return rules
 }
@@ -200,5 +237,6 @@ func (r Rule) Allows(verb, group, resource, name string) bool {
 	}
 	_, sub, _ := strings.Cut(resource, "/")
 	named := r.Names == nil || slices.Contains(r.Names, name)
-	return named && has(r.Verbs, verb) && has(r.Groups, group) && (has(r.Resources, resource) || slices.Contains(r.Resources, "*/"+sub))
+	return named && has(r.Verbs, verb) && has(r.Groups, group) &&
+		(has(r.Resources, resource) || slices.Contains(r.Resources, "*/"+sub))
 }

@@ -20,15 +20,23 @@ func (r *Release) render(v karpenter.Version, in Inputs, running *Controller) *C
 		release = Value{Text: instance, Given: true, Origin: running.Origin}
 	}
 	c := &Controller{
-		Origin: r.Origin, Version: r.Version, Namespace: cmp.Or(filledFlag("--namespace", in.Namespace), r.Namespace, running.Namespace),
-		Service: cmp.Or(filled(values.Get("fullnameOverride")), release), Env: map[string]Value{}, Meant: map[string]Value{},
-		EnvFrom: len(values.At("controller.envFrom").Items()) > 0, Pod: r.pod(v, cmp.Or(release.Text, mainChart)),
+		Origin:     r.Origin,
+		Version:    r.Version,
+		Namespace:  cmp.Or(filledFlag("--namespace", in.Namespace), r.Namespace, running.Namespace),
+		Service:    cmp.Or(filled(values.Get("fullnameOverride")), release),
+		Env:        map[string]Value{},
+		Meant:      map[string]Value{},
+		EnvFrom:    len(values.At("controller.envFrom").Items()) > 0,
+		Pod:        r.pod(v, cmp.Or(release.Text, mainChart)),
 		OwnAccount: values.At("serviceAccount.create").String() != "false",
 	}
-	c.Service.Text = karpenter.FullName(cmp.Or(release.Text, mainChart), values.Get("nameOverride").String(), values.Get("fullnameOverride").String())
-	if c.ServiceAccount = filled(values.At("serviceAccount.name")); c.OwnAccount {
+	c.Service.Text = karpenter.FullName(cmp.Or(release.Text, mainChart), values.Get("nameOverride").String(),
+		values.Get("fullnameOverride").String())
+	c.ServiceAccount = filled(values.At("serviceAccount.name"))
+	if c.OwnAccount {
 		c.ServiceAccount = cmp.Or(c.ServiceAccount, c.Service)
-		c.Role, c.Audience = filled(values.Get("serviceAccount", "annotations", RoleAnnotation)), filled(values.Get("serviceAccount", "annotations", audienceAnnotation))
+		c.Role = filled(values.Get("serviceAccount", "annotations", RoleAnnotation))
+		c.Audience = filled(values.Get("serviceAccount", "annotations", audienceAnnotation))
 	} else if !c.ServiceAccount.Given {
 		c.ServiceAccount = Value{Text: "default", Given: true, Origin: OriginOf(values.At("serviceAccount.create"))}
 	}
@@ -102,6 +110,7 @@ func (r *Release) Conversion(v karpenter.Version) *Webhook {
 	}
 	return &Webhook{
 		Service:   cmp.Or(r.Values.At("webhook.serviceName").String(), karpenter.BundledService),
-		Namespace: cmp.Or(r.Values.At("webhook.serviceNamespace").String(), namespace), Port: port,
+		Namespace: cmp.Or(r.Values.At("webhook.serviceNamespace").String(), namespace),
+		Port:      port,
 	}
 }

@@ -21,7 +21,9 @@ func (f *Files) addTerraform(file File, doc yamldoc.Node) (bool, error) {
 		isRelease := change.Get("type").String() == "helm_release" && chartOf(after.Get("chart").String()) != ""
 		isManifest := unknown.Has("yaml_body") || unknown.Has("manifest")
 		if open && (isRelease || isManifest && mentionsKarpenter.MatchString(change.Get("address").String())) {
-			return false, change.Place().Errorf("%s has values that are known only after apply; apply what it depends on, then run again: terraform show -json", change.Get("address"))
+			return false,
+				change.Place().Errorf("%s has values that are known only after apply; apply what it depends on, "+
+					"then run again: terraform show -json", change.Get("address"))
 		}
 	}
 	root := doc.At("planned_values.root_module")
@@ -41,7 +43,8 @@ func (f *Files) addModule(file File, module yamldoc.Node) (some bool, err error)
 			note(f.add(file, values.Get("manifest")))
 		case "kubectl_manifest":
 			manifest, failed := values.Get("yaml_body").Verbatim().Embedded()
-			if note(false, failed); manifest.Has("kind") {
+			note(false, failed)
+			if manifest.Has("kind") {
 				note(f.add(file, manifest))
 			}
 		}
@@ -58,8 +61,13 @@ func (f *Files) addHelmRelease(n yamldoc.Node) (found bool, err error) {
 		return false, nil
 	}
 	r := &Release{
-		Tool: Terraform, Origin: OriginOf(n), Name: valueOf(n.Get("name")), Namespace: valueOf(n.Get("namespace")),
-		Version: valueOf(n.Get("version")), Repository: valueOf(n.Get("repository")), chart: chart,
+		Tool:       Terraform,
+		Origin:     OriginOf(n),
+		Name:       valueOf(n.Get("name")),
+		Namespace:  valueOf(n.Get("namespace")),
+		Version:    valueOf(n.Get("version")),
+		Repository: valueOf(n.Get("repository")),
+		chart:      chart,
 	}
 	if n.Get("skip_crds").True() {
 		r.CRDs = SkipCRDs
@@ -72,7 +80,8 @@ func (f *Files) addHelmRelease(n yamldoc.Node) (found bool, err error) {
 	}
 	for _, set := range n.Get("set_sensitive").Items() {
 		key := set.Get("name").String()
-		if (strings.HasPrefix(key, "settings.") || strings.HasPrefix(key, "serviceAccount.")) && !strings.Contains(strings.Join(f.inputs.Set, ","), key+"=") {
+		if (strings.HasPrefix(key, "settings.") || strings.HasPrefix(key, "serviceAccount.")) &&
+			!strings.Contains(strings.Join(f.inputs.Set, ","), key+"=") {
 			err = cmp.Or(err, set.Place().Errorf("%s is marked sensitive, and is not read; pass it with --set", key))
 		}
 	}

@@ -24,7 +24,8 @@ func (v Values) Get(path ...string) yamldoc.Node {
 			if !layer.Has(key) {
 				break
 			}
-			if layer = layer.Get(key); depth == len(path)-1 {
+			layer = layer.Get(key)
+			if depth == len(path)-1 {
 				return layer
 			} else if layer.Kind() != yamldoc.Object {
 				return yamldoc.Node{}
@@ -62,7 +63,8 @@ var wrappedNodes = regexp.MustCompile(`(?i)^(?:ec2)?node(?:pool|class)(?:e?s)?$`
 func surelyValues(n yamldoc.Node) bool {
 	named := func(key string) bool { return n.At(key).Exists() }
 	return slices.ContainsFunc([]string{
-		"settings.clusterName", "settings.clusterEndpoint", "settings.interruptionQueue", "settings.interruptionQueueName", "settings.aws",
+		"settings.clusterName", "settings.clusterEndpoint", "settings.interruptionQueue", "settings.interruptionQueueName",
+		"settings.aws",
 		"settings.featureGates", "settings.isolatedVPC", "settings.eksControlPlane",
 	}, named)
 }
@@ -104,8 +106,10 @@ func (f *Files) addValues(file File, doc yamldoc.Node) (bool, error) {
 	values, sure := chartValues(doc)
 	for _, parent := range []yamldoc.Node{doc, values} {
 		for _, key := range parent.Keys() {
-			if nodes := parent.Get(key); wrappedNodes.MatchString(key) && len(nodes.Keys())+len(nodes.Items()) > 0 && (sure || file.Folder == "") {
-				return false, nodes.Place().Errorf("%s are values of a wrapper chart; pass its rendered output, from: helm template", key)
+			if nodes := parent.Get(key); wrappedNodes.MatchString(key) && len(nodes.Keys())+len(nodes.Items()) > 0 &&
+				(sure || file.Folder == "") {
+				return false,
+					nodes.Place().Errorf("%s are values of a wrapper chart; pass its rendered output, from: helm template", key)
 			}
 		}
 	}
@@ -122,7 +126,9 @@ func (f *Files) layer(n yamldoc.Node) (yamldoc.Node, error) {
 	if err != nil {
 		return n, err
 	}
-	return n, refuseLeftovers(n.Get("settings"), n.Get("serviceAccount"), n.At("controller.env"), n.Get("nameOverride"), n.Get("fullnameOverride"))
+	return n,
+		refuseLeftovers(n.Get("settings"), n.Get("serviceAccount"), n.At("controller.env"), n.Get("nameOverride"),
+			n.Get("fullnameOverride"))
 }
 
 // setLayer parses assignments as helm's --set does, or its --set-string.
@@ -153,19 +159,23 @@ func (f *Files) looseValues(release *Release) (Values, error) {
 		if v.Folder != "" && !v.sure && !beside {
 			continue
 		} else if v.Folder != "" && release != nil {
-			return nil, v.node.Place().Errorf("the release at %s does not name these values, so the folder holds several installs; name each file with -f", release.Origin)
+			return nil,
+				v.node.Place().Errorf("the release at %s does not name these values, "+
+					"so the folder holds several installs; name each file with -f", release.Origin)
 		}
 		layer, err := f.layer(v.node)
 		if err != nil {
 			return nil, err
 		}
-		if layers = append(layers, layer); v.Folder == "" {
+		layers = append(layers, layer)
+		if v.Folder == "" {
 			continue
 		}
 		layer.Walk(func(_ string, n yamldoc.Node) bool {
 			key := v.Folder + strings.Join(n.Path()[len(layer.Path()):], ".")
 			if earlier, set := inFolder[key]; set && earlier.String() != n.String() && err == nil {
-				err = n.Place().Errorf("%s sets this differently, so the folder holds several installs or needs an order; name each file with -f", earlier.Place())
+				err = n.Place().Errorf("%s sets this differently, so the folder holds several installs or needs an order; name "+
+					"each file with -f", earlier.Place())
 			}
 			inFolder[key] = n
 			return true

@@ -118,7 +118,10 @@ var (
 		{Always, Loss{Crash, panics, "unable to determine region from IMDS"}},
 	}
 	NoProfile  = Loss{NoNodes, neverReady, "creating instance profile"}
-	NeverJoins = Loss{NoNodes, "Each instance starts, fails to join, bills for 15 minutes and is replaced by another; the node class shows Ready", ""}
+	NeverJoins = Loss{
+		NoNodes,
+		"Each instance starts, fails to join, bills for 15 minutes and is replaced by another; the node class shows Ready", "",
+	}
 )
 
 // PricingRegion returns the region in which Karpenter calls the Pricing API.
@@ -154,7 +157,8 @@ func EC2Services(partition string) []string {
 // PartitionOf returns the partition of a region.
 func PartitionOf(region string) string {
 	for prefix, partition := range map[string]string{
-		"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc", "us-iso-": "aws-iso", "us-isob-": "aws-iso-b", "eu-isoe-": "aws-iso-e", "us-isof-": "aws-iso-f",
+		"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc", "us-iso-": "aws-iso", "us-isob-": "aws-iso-b",
+		"eu-isoe-": "aws-iso-e", "us-isof-": "aws-iso-f",
 	} {
 		if strings.HasPrefix(region, prefix) {
 			return partition

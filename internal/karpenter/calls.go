@@ -57,12 +57,14 @@ type Call struct {
 
 // Key is the same for two calls that ask the same of AWS, for the same reason.
 func (call Call) Key() string {
-	return fmt.Sprintf("%s %s %q %s %t %s %s", call.Action, call.Resource, call.Context, call.By, call.Validation, call.Purpose, call.Loss.Impact)
+	return fmt.Sprintf("%s %s %q %s %t %s %s",
+		call.Action, call.Resource, call.Context, call.By, call.Validation, call.Purpose, call.Loss.Impact)
 }
 
 // MayHaveTags reports whether the call's resource may have tags or aliases that its context lacks.
 func (call Call) MayHaveTags() bool {
-	return !call.TagsKnown && call.Resource != "*" && !strings.HasPrefix(call.Action, "ec2:") && call.ResourceType() != "instance-profile"
+	return !call.TagsKnown && call.Resource != "*" && !strings.HasPrefix(call.Action, "ec2:") &&
+		call.ResourceType() != "instance-profile"
 }
 
 // ResourceType returns the type in the call's ARN, such as instance.
@@ -73,7 +75,8 @@ func (call Call) ResourceType() string {
 
 // OnStandIn reports whether the call is on a made-up resource, in place of one that no selector found.
 func (call Call) OnStandIn() bool {
-	return strings.HasSuffix(call.Resource, standInID) && slices.Contains([]string{"subnet", "security-group", "image", "capacity-reservation"}, call.ResourceType())
+	return strings.HasSuffix(call.Resource, standInID) &&
+		slices.Contains([]string{"subnet", "security-group", "image", "capacity-reservation"}, call.ResourceType())
 }
 
 func (c Controller) arn(service, region, account, resource string) string {
@@ -91,8 +94,12 @@ func (c Controller) call(action, resource string, loss Loss) Call {
 		context["ec2:Region"] = []string{region}
 	}
 	return Call{
-		Action: action, Resource: resource, Context: context, Loss: loss, By: c.Version,
-		Grant: policy.Statement{Effect: policy.Allow, Action: policy.List{action}, Resource: policy.List{resource}},
+		Action:   action,
+		Resource: resource,
+		Context:  context,
+		Loss:     loss,
+		By:       c.Version,
+		Grant:    policy.Statement{Effect: policy.Allow, Action: policy.List{action}, Resource: policy.List{resource}},
 	}
 }
 
@@ -126,18 +133,42 @@ var describes = []struct {
 }{
 	{"DescribeInstanceTypes", NoCredentials, nil},
 	{"DescribeInstanceTypeOfferings", Varies[Loss]{
-		{before("1.7.0"), Loss{NoNodes, "No instance type is known to be offered, so no node launches", "describing instance type zone offerings"}},
+		{
+			before("1.7.0"),
+			Loss{
+				NoNodes, "No instance type is known to be offered, so no node launches",
+				"describing instance type zone offerings",
+			},
+		},
 		{Always, Loss{Crash, panics, "describing instance type zone offerings"}},
 	}, nil},
-	{"DescribeAvailabilityZones", Varies[Loss]{{before("0.32.4").or(between("0.33.0", "0.33.1")), Loss{NoNodes, "Instance types cannot be listed, so no node launches", ""}}}, nil},
+	{
+		"DescribeAvailabilityZones",
+		Varies[Loss]{{
+			before("0.32.4").or(between("0.33.0", "0.33.1")),
+			Loss{NoNodes, "Instance types cannot be listed, so no node launches", ""},
+		}}, nil,
+	},
 	{"DescribeSubnets", always(Loss{NoNodes, neverReady, ""}), nil},
 	{"DescribeSecurityGroups", always(Loss{NoNodes, neverReady, ""}), nil},
 	{"DescribeImages", always(Loss{NoNodes, neverReady, ""}), nil},
-	{"DescribeLaunchTemplates", always(Loss{NoNodes, "No launch template can be looked up, so no node launches", "unable to hydrate the AWS launch template cache"}), nil},
+	{
+		"DescribeLaunchTemplates",
+		always(Loss{
+			NoNodes, "No launch template can be looked up, so no node launches",
+			"unable to hydrate the AWS launch template cache",
+		}), nil,
+	},
 	{"DescribeInstances", always(Loss{Degraded, "Instances cannot be looked up, tagged, collected or terminated", ""}), nil},
-	{"DescribeSpotPriceHistory", always(Loss{Degraded, "Spot is priced as on-demand, so Karpenter cannot pick the cheapest", "retrieving spot pricing data"}), nil},
+	{
+		"DescribeSpotPriceHistory",
+		always(Loss{
+			Degraded, "Spot is priced as on-demand, so Karpenter cannot pick the cheapest", "retrieving spot pricing data",
+		}), nil,
+	},
 	{"DescribeInstanceStatus", Varies[Loss]{{since("1.12.0"), Loss{
-		Degraded, "Impaired instances go unnoticed until the controller restarts with the permission", "ec2:DescribeInstanceStatus permission is not allowed",
+		Degraded, "Impaired instances go unnoticed until the controller restarts with the permission",
+		"ec2:DescribeInstanceStatus permission is not allowed",
 	}}}, nil},
 	{"DescribeCapacityReservations", Varies[Loss]{{Reservations, Loss{NoNodes, neverReady, ""}}},
 		func(c Controller, class *NodeClass) bool { return c.UsesReservations(class) }},
@@ -155,12 +186,14 @@ func (c Controller) Reads(classes []*NodeClass) []Call {
 	var calls []Call
 	for _, row := range describes {
 		loss := row.loss.At(c.Version)
-		unneeded := row.needed != nil && !slices.ContainsFunc(classes, func(class *NodeClass) bool { return row.needed(c, class) })
+		unneeded := row.needed != nil &&
+			!slices.ContainsFunc(classes, func(class *NodeClass) bool { return row.needed(c, class) })
 		isolated := row.action == "DescribeSpotPriceHistory" && c.IsolatedVPC && isolationSkipsSpot.Has(c.Version)
 		if loss.Impact == "" || unneeded || isolated {
 			continue
 		}
-		call := c.call("ec2:"+row.action, "*", loss).grantedOn("*", policy.Conditions{"StringEquals": {"aws:RequestedRegion": {c.Region}}})
+		call := c.call("ec2:"+row.action, "*", loss).grantedOn("*",
+			policy.Conditions{"StringEquals": {"aws:RequestedRegion": {c.Region}}})
 		if !row.loss[len(row.loss)-1].Span.Universal() && row.needed == nil {
 			call = call.madeFor(InputVersion)
 		}
@@ -169,7 +202,8 @@ func (c Controller) Reads(classes []*NodeClass) []Call {
 	if c.ZonalShift {
 		const key = "arc-zonal-shift:ResourceIdentifier"
 		calls = append(calls, c.call("arc-zonal-shift:GetManagedResource", "*", Loss{Crash, panics, "Unable to find Cluster"}).
-			with(policy.Context{key: {c.ClusterARN()}}).grantedOn("*", policy.Conditions{"StringEquals": {key: {c.ClusterARN()}}}))
+			with(policy.Context{key: {c.ClusterARN()}}).grantedOn("*",
+			policy.Conditions{"StringEquals": {key: {c.ClusterARN()}}}))
 	}
 	return calls
 }
@@ -179,7 +213,8 @@ func (c Controller) ParameterReads(class *NodeClass, k Kubernetes) []Call {
 	var calls []Call
 	read := func(name string, loss Loss) {
 		call := c.call("ssm:GetParameter", c.parameterARN(name), loss).madeFor(InputNodeClass)
-		if call.Parameter = name; strings.HasPrefix(name, "/aws/service/") {
+		call.Parameter = name
+		if strings.HasPrefix(name, "/aws/service/") {
 			call = call.grantedOn(c.parameterARN("/aws/service/*"), nil)
 		}
 		calls = append(calls, call)
@@ -250,7 +285,9 @@ func (c Controller) QueueCalls(name string) []Call {
 	return []Call{
 		call("sqs:GetQueueUrl", NoQueue.At(c.Version)),
 		call("sqs:ReceiveMessage", Loss{Degraded, noInterrupts, "getting messages from queue"}),
-		call("sqs:DeleteMessage", Loss{Degraded, "Interruption messages come back until they expire, and are handled again each time", ""}),
+		call("sqs:DeleteMessage", Loss{
+			Degraded, "Interruption messages come back until they expire, and are handled again each time", "",
+		}),
 	}
 }
 
@@ -262,7 +299,10 @@ func (c Controller) PricingCalls() []Call {
 	if c.IsolatedVPC || !c.hasPricing() {
 		return nil
 	}
-	loss := Loss{Degraded, "Karpenter falls back on built-in prices, and offers no on-demand type newer than its release", "updating pricing"}
+	loss := Loss{
+		Degraded, "Karpenter falls back on built-in prices, and offers no on-demand type newer than its release",
+		"updating pricing",
+	}
 	return []Call{c.call("pricing:GetProducts", "*", loss).with(policy.Context{"aws:RequestedRegion": {PricingRegion(c.Region)}})}
 }
 

@@ -59,11 +59,28 @@ var AllSettings = []Setting{
 	{Env: EnvAssumeRole, Key: "settings.assumeRoleARN", Span: before("1.0.0")},
 	{Env: "ASSUME_ROLE_DURATION", Key: "settings.assumeRoleDuration", Span: before("1.0.0"), Rule: QuarterHour},
 	{Env: EnvControlPlane, Key: "settings.eksControlPlane", Span: since("1.1.0"), Rule: Switch},
-	{Env: "PREFERENCE_POLICY", Key: "settings.preferencePolicy", Span: since("1.4.0"), Rule: Choice, Choices: []string{"Respect", "Ignore"}},
-	{Env: EnvMinValues, Key: "settings.minValuesPolicy", Span: since("1.6.0"), Rule: Choice, Choices: []string{"Strict", "BestEffort"}},
+	{
+		Env:     "PREFERENCE_POLICY",
+		Key:     "settings.preferencePolicy",
+		Span:    since("1.4.0"),
+		Rule:    Choice,
+		Choices: []string{"Respect", "Ignore"},
+	},
+	{
+		Env:     EnvMinValues,
+		Key:     "settings.minValuesPolicy",
+		Span:    since("1.6.0"),
+		Rule:    Choice,
+		Choices: []string{"Strict", "BestEffort"},
+	},
 	{Env: EnvNoDryRun, Key: "settings.disableDryRun", Span: since("1.6.2"), Rule: Switch},
 	{Env: "IGNORE_DRA_REQUESTS", Key: "settings.ignoreDRARequests", Span: since("1.8.0"), Rule: Switch},
-	{Env: "DISABLE_CLUSTER_STATE_OBSERVABILITY", Key: "settings.disableClusterStateObservability", Span: since("1.8.0"), Rule: Switch},
+	{
+		Env:  "DISABLE_CLUSTER_STATE_OBSERVABILITY",
+		Key:  "settings.disableClusterStateObservability",
+		Span: since("1.8.0"),
+		Rule: Switch,
+	},
 	{Env: EnvZonalShift, Key: "settings.enableZonalShift", Span: since("1.12.0"), Rule: Switch},
 	{Env: "AMI_REFRESH_INTERVAL", Key: "settings.amiRefreshInterval", Span: since("1.13.0"), Rule: Minute},
 	{Env: "SUBNET_REFRESH_INTERVAL", Key: "settings.subnetRefreshInterval", Span: since("1.13.0"), Rule: Minute},
@@ -71,8 +88,9 @@ var AllSettings = []Setting{
 
 // Gates maps the keys of settings.featureGates to the releases whose chart reads them.
 var Gates = map[string]Span{
-	"drift": before("1.0.0"), "spotToSpotConsolidation": since("0.34.0"), "nodeRepair": since("1.1.0"), "reservedCapacity": Reservations,
-	"nodeOverlay": since("1.7.0"), "staticCapacity": since("1.8.0"), "capacityBuffer": since("1.14.0"),
+	"drift": before("1.0.0"), "spotToSpotConsolidation": since("0.34.0"), "nodeRepair": since("1.1.0"),
+	"reservedCapacity": Reservations,
+	"nodeOverlay":      since("1.7.0"), "staticCapacity": since("1.8.0"), "capacityBuffer": since("1.14.0"),
 }
 
 // What the charts do differently from release to release.
@@ -109,14 +127,17 @@ const (
 )
 
 var chartKeys = map[string]Span{
-	"controller.errorOutputPaths": ReadsOldSettings, "controller.outputPaths": ReadsOldSettings, "controller.logLevel": ReadsOldSettings,
-	"logEncoding": ReadsOldSettings, "webhook.logLevel": ReadsOldSettings, "logConfig": before("1.0.0"),
+	"controller.errorOutputPaths": ReadsOldSettings, "controller.outputPaths": ReadsOldSettings,
+	"controller.logLevel": ReadsOldSettings,
+	"logEncoding":         ReadsOldSettings, "webhook.logLevel": ReadsOldSettings, "logConfig": before("1.0.0"),
 	"settings.aws.defaultInstanceProfile": ReadsOldSettings, "settings.aws.tags": ReadsOldSettings,
 	"settings.aws.enablePodENI": ReadsOldSettings, "settings.aws.enableENILimitedPodDensity": ReadsOldSettings,
-	"webhook.enabled": HasWebhook, "webhook.port": HasWebhook, "webhook.metrics.port": HasWebhook, "postInstallHook": RepointsCRDs,
+	"webhook.enabled": HasWebhook, "webhook.port": HasWebhook, "webhook.metrics.port": HasWebhook,
+	"postInstallHook":    RepointsCRDs,
 	"podSecurityContext": since("0.34.0"), "logOutputPaths": V1, "logErrorOutputPaths": V1, "service.annotations": since("1.1.0"),
 	"controller.containerName": since("1.1.1"), "schedulerName": since("1.1.1"), "initContainers": since("1.4.0"),
-	"controller.securityContext": since("1.5.0"), "serviceMonitor.metricRelabelings": since("1.5.0"), "serviceMonitor.relabelings": since("1.5.0"),
+	"controller.securityContext": since("1.5.0"), "serviceMonitor.metricRelabelings": since("1.5.0"),
+	"serviceMonitor.relabelings": since("1.5.0"),
 	"serviceMonitor.sampleLimit": since("1.9.0"),
 }
 
@@ -124,17 +145,23 @@ var chartKeys = map[string]Span{
 var Renamed = map[string]string{
 	"settings.aws.clusterName": "settings.clusterName", "settings.aws.clusterEndpoint": "settings.clusterEndpoint",
 	"settings.aws.clusterCABundle": "settings.clusterCABundle", "settings.aws.isolatedVPC": "settings.isolatedVPC",
-	"settings.aws.vmMemoryOverheadPercent": "settings.vmMemoryOverheadPercent", "settings.aws.reservedENIs": "settings.reservedENIs",
-	"settings.aws.assumeRoleARN": "settings.assumeRoleARN", "settings.aws.assumeRoleDuration": "settings.assumeRoleDuration",
-	"settings.aws.interruptionQueueName": "settings.interruptionQueue", "settings.featureGates.driftEnabled": "settings.featureGates.drift",
+	"settings.aws.vmMemoryOverheadPercent": "settings.vmMemoryOverheadPercent",
+	"settings.aws.reservedENIs":            "settings.reservedENIs",
+	"settings.aws.assumeRoleARN":           "settings.assumeRoleARN",
+	"settings.aws.assumeRoleDuration":      "settings.assumeRoleDuration",
+	"settings.aws.interruptionQueueName":   "settings.interruptionQueue",
+	"settings.featureGates.driftEnabled":   "settings.featureGates.drift",
 }
 
 // Misplaced maps keys that no supported chart reads, but that older ones and guides did, to what was meant.
 var Misplaced = map[string]string{
-	"clusterName": "settings.clusterName", "clusterEndpoint": "settings.clusterEndpoint", "interruptionQueue": "settings.interruptionQueue",
+	"clusterName": "settings.clusterName", "clusterEndpoint": "settings.clusterEndpoint",
+	"interruptionQueue":      "settings.interruptionQueue",
 	"controller.clusterName": "settings.clusterName", "controller.clusterEndpoint": "settings.clusterEndpoint",
-	"settings.interruptionQueueName": "settings.interruptionQueue", "settings.aws.interruptionQueue": "settings.interruptionQueue",
-	"resources": "controller.resources", "replicaCount": "replicas", "controller.logLevel": "logLevel", "settings.logLevel": "logLevel",
+	"settings.interruptionQueueName": "settings.interruptionQueue",
+	"settings.aws.interruptionQueue": "settings.interruptionQueue",
+	"resources":                      "controller.resources", "replicaCount": "replicas", "controller.logLevel": "logLevel",
+	"settings.logLevel": "logLevel",
 }
 
 // Moved says where the effect of a retired key can still be had, if not under another key.
@@ -150,7 +177,8 @@ var Moved = map[string]string{
 var Harmless = map[string]string{
 	"settings.featureGates.drift": "true", "settings.featureGates.driftEnabled": "true", "settings.assumeRoleDuration": "*",
 	"settings.aws.assumeRoleDuration": "*", "settings.aws.enablePodENI": "*", "settings.aws.enableENILimitedPodDensity": "true",
-	"webhook.enabled": "*", "webhook.port": "*", "webhook.metrics.port": "*", "webhook.logLevel": "*", "postInstallHook": "*", "logEncoding": "json",
+	"webhook.enabled": "*", "webhook.port": "*", "webhook.metrics.port": "*", "webhook.logLevel": "*", "postInstallHook": "*",
+	"logEncoding": "json",
 }
 
 // ChartKeys returns every key that some release's chart reads, with those releases. What lies below a key is free.
@@ -183,7 +211,8 @@ func FullName(release, nameOverride, fullnameOverride string) string {
 		nameOverride = "karpenter"
 	}
 	if name == "" {
-		if name = release; !strings.Contains(release, nameOverride) {
+		name = release
+		if !strings.Contains(release, nameOverride) {
 			name += "-" + nameOverride
 		}
 	}

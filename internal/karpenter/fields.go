@@ -59,12 +59,14 @@ func stringMap(path string) []Field { return []Field{object(path), str(path + ".
 func kubelet(root Field) []Field {
 	p := root.Path + "."
 	fields := []Field{
-		root, list(p+"clusterDNS", 0), str(p + "clusterDNS[]"), boolean(p + "cpuCFSQuota"), integer(p + "evictionMaxPodGracePeriod"),
+		root, list(p+"clusterDNS", 0), str(p + "clusterDNS[]"), boolean(p + "cpuCFSQuota"),
+		integer(p + "evictionMaxPodGracePeriod"),
 		count(p + "maxPods"), count(p + "podsPerCore"),
 		integer(p+"imageGCHighThresholdPercent").within(0, 100), integer(p+"imageGCLowThresholdPercent").within(0, 100),
 	}
 	for _, name := range []string{p + "kubeReserved", p + "systemReserved"} {
-		fields = append(fields, object(name), field(name+".*", "").during(takesNumbers).like(reserve), str(name+".*").like(reserve))
+		fields = append(fields, object(name), field(name+".*", "").during(takesNumbers).like(reserve),
+			str(name+".*").like(reserve))
 	}
 	for _, name := range []string{p + "evictionHard", p + "evictionSoft"} {
 		fields = append(fields, object(name), str(name+".*").like(threshold))
@@ -89,25 +91,38 @@ func classFields() []Field {
 		terms(list("securityGroupSelectorTerms", 30).required(), str("id").like(`sg-[0-9a-z]+`), str("name")),
 		terms(list("amiSelectorTerms", 30).required().v1(), str("id").like(`ami-[0-9a-z]+`), str("name"), str("owner"),
 			str("alias").v1().like(`^[a-zA-Z0-9]+@.+$`), str("ssmParameter").during(SSMTerms)),
-		terms(list("capacityReservationSelectorTerms", 30).during(Reservations), str("id").like(`^cr-[0-9a-z]+$`), str("ownerID").like(`^[0-9]{12}$`),
+		terms(list("capacityReservationSelectorTerms", 30).during(Reservations), str("id").like(`^cr-[0-9a-z]+$`),
+			str("ownerID").like(`^[0-9]{12}$`),
 			str("instanceMatchCriteria").from("1.8.0").oneOf("open", "targeted")),
 		kubelet(object("kubelet").v1()), stringMap("tags"),
 		[]Field{
-			list("amiSelectorTerms", 30).beta(), str("amiFamily").v1().oneOf(families...), str("amiFamily").beta().required().oneOf(append(families, Ubuntu)...),
+			list("amiSelectorTerms", 30).beta(), str("amiFamily").v1().oneOf(families...),
+			str("amiFamily").beta().required().oneOf(append(families, Ubuntu)...),
 			str("role"), str("instanceProfile").from("0.32.2"), str("userData"), str("context"), boolean("detailedMonitoring"),
-			str("instanceStorePolicy").from("0.34.0").oneOf("RAID0"), boolean("associatePublicIPAddress").from("0.35.0"), count("ipPrefixCount").from("1.8.0"),
-			list("blockDeviceMappings", 50), object("blockDeviceMappings[]"), str("blockDeviceMappings[].deviceName"), boolean("blockDeviceMappings[].rootVolume"),
-			object(ebs), boolean(ebs + ".deleteOnTermination"), boolean(ebs + ".encrypted"), integer(ebs + ".iops"), integer(ebs + ".throughput"),
+			str("instanceStorePolicy").from("0.34.0").oneOf("RAID0"), boolean("associatePublicIPAddress").from("0.35.0"),
+			count("ipPrefixCount").from("1.8.0"),
+			list("blockDeviceMappings", 50), object("blockDeviceMappings[]"), str("blockDeviceMappings[].deviceName"),
+			boolean("blockDeviceMappings[].rootVolume"),
+			object(ebs), boolean(ebs + ".deleteOnTermination"), boolean(ebs + ".encrypted"), integer(ebs + ".iops"),
+			integer(ebs + ".throughput"),
 			str(ebs + ".kmsKeyID"), str(ebs + ".snapshotID"),
 			field(ebs+".volumeSize", "").during(takesNumbers), str(ebs + ".volumeSize").like(gibibytes),
-			str(ebs+".volumeType").oneOf("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1"), integer(ebs+".volumeInitializationRate").from("1.5.0").within(100, 300),
-			object("metadataOptions"), str("metadataOptions.httpEndpoint").oneOf(switches...), str("metadataOptions.httpProtocolIPv6").oneOf(switches...),
-			str("metadataOptions.httpTokens").oneOf("required", "optional"), integer("metadataOptions.httpPutResponseHopLimit").within(1, 64),
-			object("placementGroupSelector").during(PlacementGroups), str("placementGroupSelector.id").like(`^pg-[0-9a-z]+$`), str("placementGroupSelector.name"),
-			list("networkInterfaces", 150).from("1.11.0"), object("networkInterfaces[]"), count("networkInterfaces[].deviceIndex").required(),
-			count("networkInterfaces[].networkCardIndex").required(), str("networkInterfaces[].interfaceType").required().oneOf("interface", "efa-only"),
-			object("cpuOptions").from("1.13.0"), str("cpuOptions.nestedVirtualization").oneOf(switches...), object("connectionTracking").from("1.13.0"),
-			integer("connectionTracking.tcpEstablishedTimeout").within(60, 432000), integer("connectionTracking.udpStreamTimeout").within(60, 180),
+			str(ebs+".volumeType").oneOf("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1"),
+			integer(ebs+".volumeInitializationRate").from("1.5.0").within(100, 300),
+			object("metadataOptions"), str("metadataOptions.httpEndpoint").oneOf(switches...),
+			str("metadataOptions.httpProtocolIPv6").oneOf(switches...),
+			str("metadataOptions.httpTokens").oneOf("required", "optional"),
+			integer("metadataOptions.httpPutResponseHopLimit").within(1, 64),
+			object("placementGroupSelector").during(PlacementGroups), str("placementGroupSelector.id").like(`^pg-[0-9a-z]+$`),
+			str("placementGroupSelector.name"),
+			list("networkInterfaces", 150).from("1.11.0"), object("networkInterfaces[]"),
+			count("networkInterfaces[].deviceIndex").required(),
+			count("networkInterfaces[].networkCardIndex").required(),
+			str("networkInterfaces[].interfaceType").required().oneOf("interface", "efa-only"),
+			object("cpuOptions").from("1.13.0"), str("cpuOptions.nestedVirtualization").oneOf(switches...),
+			object("connectionTracking").from("1.13.0"),
+			integer("connectionTracking.tcpEstablishedTimeout").within(60, 432000),
+			integer("connectionTracking.udpStreamTimeout").within(60, 180),
 			integer("connectionTracking.udpTimeout").within(30, 60),
 		})
 }
@@ -123,22 +138,33 @@ func poolFields() []Field {
 	const ref, requirement, budget = template + "nodeClassRef", template + "requirements[]", "disruption.budgets[]"
 	operators := []string{In, NotIn, Exists, DoesNotExist, Gt, Lt}
 	return slices.Concat(
-		stringMap("template.metadata.labels"), stringMap("template.metadata.annotations"), taints(template+"taints"), taints(template+"startupTaints"),
+		stringMap("template.metadata.labels"), stringMap("template.metadata.annotations"), taints(template+"taints"),
+		taints(template+"startupTaints"),
 		kubelet(object(template+"kubelet").beta()),
 		[]Field{
-			object("template").required(), object("template.metadata"), object("template.spec").required(), object(ref).required(), str(ref + ".name").required(),
-			str(ref + ".kind").v1().required(), str(ref + ".group").v1().required().like(`^[^/]*$`), str(ref + ".kind").beta(), str(ref + ".apiVersion").beta(),
-			list(template+"requirements", 100).required(), object(requirement), str(requirement + ".key").required(), list(requirement+".values", 0), str(requirement + ".values[]"),
+			object("template").required(), object("template.metadata"), object("template.spec").required(),
+			object(ref).required(), str(ref + ".name").required(),
+			str(ref + ".kind").v1().required(), str(ref + ".group").v1().required().like(`^[^/]*$`), str(ref + ".kind").beta(),
+			str(ref + ".apiVersion").beta(),
+			list(template+"requirements", 100).required(), object(requirement), str(requirement + ".key").required(),
+			list(requirement+".values", 0), str(requirement + ".values[]"),
 			str(requirement + ".operator").required().from("1.9.0").oneOf(append(operators, Gte, Lte)...),
-			str(requirement + ".operator").required().during(before("1.9.0")).oneOf(operators...), integer(requirement+".minValues").from("0.35.0").within(1, 50),
-			str(template + "expireAfter").v1().like(duration), str(template + "terminationGracePeriod").v1().like(`^([0-9]+(s|m|h))+$`),
-			object(template + "resources").beta(), object(template + "resources.requests"), field(template+"resources.requests.*", ""),
-			object("limits"), field("limits.*", "").like(quantity), integer("weight").within(1, 100), integer("replicas").from("1.8.0"), object("disruption"),
-			str("disruption.consolidateAfter").v1().required().like(duration), str("disruption.consolidateAfter").beta().like(duration),
-			str("disruption.expireAfter").beta().like(duration), str("disruption.consolidationPolicy").beta().oneOf("WhenEmpty", "WhenUnderutilized"),
+			str(requirement + ".operator").required().during(before("1.9.0")).oneOf(operators...),
+			integer(requirement+".minValues").from("0.35.0").within(1, 50),
+			str(template + "expireAfter").v1().like(duration),
+			str(template + "terminationGracePeriod").v1().like(`^([0-9]+(s|m|h))+$`),
+			object(template + "resources").beta(), object(template + "resources.requests"),
+			field(template+"resources.requests.*", ""),
+			object("limits"), field("limits.*", "").like(quantity), integer("weight").within(1, 100),
+			integer("replicas").from("1.8.0"), object("disruption"),
+			str("disruption.consolidateAfter").v1().required().like(duration),
+			str("disruption.consolidateAfter").beta().like(duration),
+			str("disruption.expireAfter").beta().like(duration),
+			str("disruption.consolidationPolicy").beta().oneOf("WhenEmpty", "WhenUnderutilized"),
 			str("disruption.consolidationPolicy").v1().from("1.14.0").oneOf("WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"),
 			str("disruption.consolidationPolicy").v1().during(before("1.14.0")).oneOf("WhenEmpty", "WhenEmptyOrUnderutilized"),
-			list("disruption.budgets", 50).from("0.34.0"), object(budget), str(budget + ".nodes").like(`^((100|[0-9]{1,2})%|[0-9]+)$`),
+			list("disruption.budgets", 50).from("0.34.0"), object(budget),
+			str(budget + ".nodes").like(`^((100|[0-9]{1,2})%|[0-9]+)$`),
 			str(budget + ".schedule").like(`^(@(annually|yearly|monthly|weekly|daily|midnight|hourly))|((.+)\s(.+)\s(.+)\s(.+)\s(.+))$`), str(budget + ".duration").like(`^((([0-9]+(h|m))|([0-9]+h[0-9]+m))(0s)?)$`),
 			list(budget+".reasons", 50).v1(), str(budget+".reasons[]").oneOf("Underutilized", "Empty", "Drifted"),
 		})
@@ -188,7 +214,8 @@ var restrictsKubeDomains = before("1.9.0")
 func RestrictedLabel(v Version, key string) bool {
 	domain, _, qualified := strings.Cut(key, "/")
 	under := func(domains ...string) bool {
-		return qualified && slices.ContainsFunc(domains, func(d string) bool { return domain == d || strings.HasSuffix(domain, "."+d) })
+		return qualified &&
+			slices.ContainsFunc(domains, func(d string) bool { return domain == d || strings.HasSuffix(domain, "."+d) })
 	}
 	switch {
 	case key == "kubernetes.io/hostname":
@@ -198,7 +225,8 @@ func RestrictedLabel(v Version, key string) bool {
 	case under("karpenter.sh", "karpenter.k8s.aws"):
 		return true
 	default:
-		return restrictsKubeDomains.Has(v) && under("kubernetes.io", "k8s.io") && !under("node.kubernetes.io", "node-restriction.kubernetes.io", "kops.k8s.io")
+		return restrictsKubeDomains.Has(v) && under("kubernetes.io", "k8s.io") &&
+			!under("node.kubernetes.io", "node-restriction.kubernetes.io", "kops.k8s.io")
 	}
 }
 

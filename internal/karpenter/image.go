@@ -58,11 +58,20 @@ var published = []struct {
 	{"al2", eksAMI + "amazon-linux-2/{amazon-eks-node-K-V}", Always, []Variant{Standard}},
 	{"al2", eksAMI + "amazon-linux-2-arm64/{amazon-eks-arm64-node-K-V}", Always, []Variant{Standard}},
 	{"al2", eksAMI + "amazon-linux-2-gpu/{amazon-eks-gpu-node-K-V}", Always, []Variant{NVIDIA, Neuron}},
-	{"al2023", eksAMI + "amazon-linux-2023/x86_64/standard/{amazon-eks-node-al2023-x86_64-standard-K-V}", Always, []Variant{Standard}},
-	{"al2023", eksAMI + "amazon-linux-2023/arm64/standard/{amazon-eks-node-al2023-arm64-standard-K-V}", Always, []Variant{Standard}},
+	{
+		"al2023", eksAMI + "amazon-linux-2023/x86_64/standard/{amazon-eks-node-al2023-x86_64-standard-K-V}", Always,
+		[]Variant{Standard},
+	},
+	{
+		"al2023", eksAMI + "amazon-linux-2023/arm64/standard/{amazon-eks-node-al2023-arm64-standard-K-V}", Always,
+		[]Variant{Standard},
+	},
 	{"al2023", eksAMI + "amazon-linux-2023/x86_64/nvidia/{amazon-eks-node-al2023-x86_64-nvidia-K-V}", V1, []Variant{NVIDIA}},
 	{"al2023", eksAMI + "amazon-linux-2023/x86_64/neuron/{amazon-eks-node-al2023-x86_64-neuron-K-V}", V1, []Variant{Neuron}},
-	{"al2023", eksAMI + "amazon-linux-2023/arm64/nvidia/{amazon-eks-node-al2023-arm64-nvidia-K-V}", since("1.4.0"), []Variant{NVIDIA}},
+	{
+		"al2023", eksAMI + "amazon-linux-2023/arm64/nvidia/{amazon-eks-node-al2023-arm64-nvidia-K-V}", since("1.4.0"),
+		[]Variant{NVIDIA},
+	},
 	{"bottlerocket", "bottlerocket/aws-k8s-K/x86_64/V", before("1.2.2"), []Variant{Standard}},
 	{"bottlerocket", "bottlerocket/aws-k8s-K/x86_64/V", since("1.2.2"), []Variant{Standard, Neuron}},
 	{"bottlerocket", "bottlerocket/aws-k8s-K/arm64/V", Always, []Variant{Standard}},
@@ -141,7 +150,8 @@ var publishedNames = []struct {
 	family string
 }{
 	{regexp.MustCompile(`^amazon-eks-node-al2023-`), AL2023}, {regexp.MustCompile(`^amazon-eks-(?:gpu-|arm64-)?node-1\.`), AL2},
-	{regexp.MustCompile(`^bottlerocket-aws-k8s-`), Bottlerocket}, {regexp.MustCompile(`^Windows_Server-`), windows}, {regexp.MustCompile(`^rhcos-`), Custom},
+	{regexp.MustCompile(`^bottlerocket-aws-k8s-`), Bottlerocket}, {regexp.MustCompile(`^Windows_Server-`), windows},
+	{regexp.MustCompile(`^rhcos-`), Custom},
 }
 
 // NeedsFamily returns the family, or the start of it, that a published image needs. The name of a private image proves nothing.
@@ -166,7 +176,8 @@ func ChooseImages(v Version, candidates []Image, now time.Time) []Image {
 	for _, image := range candidates {
 		key := image.Arch() + " " + string(image.Variant)
 		held, taken := best[key]
-		better := cmp.Or(deprecated(held)-deprecated(image), image.Created.Compare(held.Created), cmp.Compare(image.Name, held.Name)) > 0
+		better := cmp.Or(deprecated(held)-deprecated(image), image.Created.Compare(held.Created),
+			cmp.Compare(image.Name, held.Name)) > 0
 		if image.Arch() != "" && (!taken || better) {
 			best[key] = image
 		}

@@ -37,22 +37,29 @@ const (
 
 var labelAliases = map[string]string{
 	"beta.kubernetes.io/arch": LabelArch, "beta.kubernetes.io/os": LabelOS, "beta.kubernetes.io/instance-type": LabelInstanceType,
-	"failure-domain.beta.kubernetes.io/zone": LabelZone, "failure-domain.beta.kubernetes.io/region": labelRegion, "topology.ebs.csi.aws.com/zone": LabelZone,
+	"failure-domain.beta.kubernetes.io/zone": LabelZone, "failure-domain.beta.kubernetes.io/region": labelRegion,
+	"topology.ebs.csi.aws.com/zone": LabelZone,
 }
 
 // labelSpans holds every label that Karpenter defines, and the releases that know it.
 var labelSpans = map[string]Span{
-	LabelArch: Always, LabelOS: Always, LabelZone: Always, labelRegion: Always, LabelCapacityType: Always, LabelInstanceType: Always, labelWindowsBuild: Always,
-	LabelCategory: Always, LabelGeneration: Always, instance + "family": Always, instance + "size": Always, instance + "cpu": Always,
-	instance + "memory": Always, instance + "hypervisor": Always, instance + "encryption-in-transit-supported": Always, instance + "local-nvme": Always,
-	instance + "gpu-name": Always, instance + "gpu-manufacturer": Always, labelGPUCount: Always, instance + "gpu-memory": Always,
+	LabelArch: Always, LabelOS: Always, LabelZone: Always, labelRegion: Always, LabelCapacityType: Always,
+	LabelInstanceType: Always, labelWindowsBuild: Always,
+	LabelCategory: Always, LabelGeneration: Always, instance + "family": Always, instance + "size": Always,
+	instance + "cpu":    Always,
+	instance + "memory": Always, instance + "hypervisor": Always, instance + "encryption-in-transit-supported": Always,
+	instance + "local-nvme": Always,
+	instance + "gpu-name":   Always, instance + "gpu-manufacturer": Always, labelGPUCount: Always,
+	instance + "gpu-memory":       Always,
 	instance + "accelerator-name": Always, instance + "accelerator-manufacturer": Always, labelAcceleratorCount: Always,
 	instance + "network-bandwidth": Always, instance + "pods": before("1.0.0"), "karpenter.k8s.aws/ec2nodeclass": Always,
 	instance + "cpu-manufacturer": since("0.36.0"), instance + "ebs-bandwidth": since("0.37.0"), labelZoneID: since("0.37.0"),
-	instance + "cpu-sustained-clock-speed-mhz": since("1.1.0"), instance + "capability-flex": since("1.7.0"), LabelTenancy: since("1.9.0"),
+	instance + "cpu-sustained-clock-speed-mhz": since("1.1.0"), instance + "capability-flex": since("1.7.0"),
+	LabelTenancy: since("1.9.0"),
 	"karpenter.k8s.aws/capacity-reservation-id": since("1.3.0"), "karpenter.k8s.aws/capacity-reservation-type": since("1.6.0"),
 	"karpenter.k8s.aws/capacity-reservation-interruptible": since("1.10.0"),
-	"karpenter.k8s.aws/placement-group-id":                 since("1.11.0"), "karpenter.k8s.aws/placement-group-partition": since("1.11.0"),
+	"karpenter.k8s.aws/placement-group-id":                 since("1.11.0"),
+	"karpenter.k8s.aws/placement-group-partition":          since("1.11.0"),
 }
 
 // Labels lists the labels that a release defines, and their aliases.
@@ -106,7 +113,8 @@ func NewInstanceType(h Hardware, zones []string) *InstanceType {
 		}
 	}
 	number := func(name string, value int) {
-		if word(name, ""); value != 0 {
+		word(name, "")
+		if value != 0 {
 			word(name, strconv.Itoa(value))
 		}
 	}

@@ -68,9 +68,11 @@ type Launch struct {
 // Key is the same for two launches that make the same calls.
 func (l Launch) Key() string {
 	c := l.Class
-	class := fmt.Sprint(c.Tags, c.EffectiveDevices(), c.EffectiveMetadata(), c.GetsPublicIP(Subnet{}), c.PublicIP == nil, c.PlacementGroup == nil, len(c.Reservations))
+	class := fmt.Sprint(c.Tags, c.EffectiveDevices(), c.EffectiveMetadata(), c.GetsPublicIP(Subnet{}), c.PublicIP == nil,
+		c.PlacementGroup == nil, len(c.Reservations))
 	return fmt.Sprintf("%q %t %t %t %t", [][]string{
-		{class, l.ClassName, l.PoolName, l.PlacementGroup, l.Profile}, IDs(l.Subnets), IDs(l.Groups), IDs(l.Images), IDs(l.Reservations), l.Types,
+		{class, l.ClassName, l.PoolName, l.PlacementGroup, l.Profile}, IDs(l.Subnets), IDs(l.Groups), IDs(l.Images),
+		IDs(l.Reservations), l.Types,
 	}, l.OnDemand, l.Spot, l.Dedicated, l.Validation)
 }
 
@@ -143,5 +145,6 @@ func (c Controller) ec2Call(action, kind, id string, loss Loss, conditions polic
 	if kind == "image" || kind == "snapshot" {
 		account, granted = "", ""
 	}
-	return c.call("ec2:"+action, c.arn("ec2", c.Region, account, kind+"/"+id), loss).grantedOn(c.arn("ec2", c.Region, granted, kind+"/*"), conditions)
+	return c.call("ec2:"+action, c.arn("ec2", c.Region, account, kind+"/"+id), loss).grantedOn(c.arn("ec2",
+		c.Region, granted, kind+"/*"), conditions)
 }

@@ -37,7 +37,11 @@ func (b *launchCalls) loss(action string) Loss {
 	reason := text.Public(action + "AuthCheckFailed")
 	switch {
 	case b.Validation:
-		return Loss{NoNodes, "Real launches would be allowed, but the controller's own dry run of the node class fails, so no node launches", reason}
+		return Loss{
+			NoNodes,
+			"Real launches would be allowed, but the controller's own dry run of the node class fails, so no node launches",
+			reason,
+		}
 	case Validates.Has(b.Version) && !b.DisableDryRun:
 		return Loss{NoNodes, "No node launches", reason}
 	default:
@@ -48,7 +52,8 @@ func (b *launchCalls) loss(action string) Loss {
 func (b *launchCalls) add(call Call) {
 	call = call.shapedBy(InputVersion, InputNodeClass, InputNodePool)
 	call.Class = b.Class.Name
-	if call.Validation = b.Validation; b.Validation {
+	call.Validation = b.Validation
+	if b.Validation {
 		call = call.madeFor(InputVersion)
 	}
 	b.calls = append(b.calls, call)
@@ -100,17 +105,23 @@ func (b *launchCalls) existing() {
 	b.Images = orStandIn(b.Images, Image{Resource: Resource{ID: "ami" + standInID}, OwnerAlias: "amazon", Public: true})
 	b.Subnets = orStandIn(b.Subnets, Subnet{Resource: Resource{ID: "subnet" + standInID}, Zone: b.Region + "a"})
 	for _, image := range b.Images {
-		context := policy.Context{KeyOwner: {cmp.Or(image.OwnerAlias, image.Owner)}, "ec2:Public": {strconv.FormatBool(image.Public)}, "ec2:ImageType": {"machine"}}
+		context := policy.Context{
+			KeyOwner:        {cmp.Or(image.OwnerAlias, image.Owner)},
+			"ec2:Public":    {strconv.FormatBool(image.Public)},
+			"ec2:ImageType": {"machine"},
+		}
 		b.use("image", image.Resource, context, nil, run, fleet)
 	}
 	for _, subnet := range b.Subnets {
-		b.use("subnet", subnet.Resource, policy.Context{"ec2:AvailabilityZone": {subnet.Zone}, "ec2:SubnetID": {subnet.ID}}, nil, run, fleet)
+		b.use("subnet",
+			subnet.Resource, policy.Context{"ec2:AvailabilityZone": {subnet.Zone}, "ec2:SubnetID": {subnet.ID}}, nil, run, fleet)
 	}
 	for _, group := range orStandIn(b.Groups, Resource{ID: "sg" + standInID}) {
 		b.use("security-group", group, policy.Context{"ec2:SecurityGroupID": {group.ID}}, nil, run)
 	}
 	if !b.inline() {
-		b.use("launch-template", Resource{ID: "lt" + standInID, Tags: b.TemplateTags(b.Launch)}, nil, b.scope("Resource", TagNodePool), run, fleet)
+		b.use("launch-template",
+			Resource{ID: "lt" + standInID, Tags: b.TemplateTags(b.Launch)}, nil, b.scope("Resource", TagNodePool), run, fleet)
 	}
 	for _, device := range b.Class.Devices {
 		if device.Snapshot != "" {
@@ -132,7 +143,8 @@ func (b *launchCalls) create(kind string, tags map[string]string, context policy
 	for _, action := range actions {
 		loss, inputs := b.loss(action), []string(nil)
 		if kind == "spot-instances-request" || slices.Contains(context[KeyMarket], Spot) {
-			loss, inputs = Loss{NoNodes, "No spot node launches, though the node class shows Ready", "UnauthorizedOperation"}, []string{InputNodePool}
+			loss = Loss{NoNodes, "No spot node launches, though the node class shows Ready", "UnauthorizedOperation"}
+			inputs = []string{InputNodePool}
 		}
 		if tags == nil {
 			b.add(b.ec2Call(action, kind, "*", loss, nil).with(context).madeFor(inputs...))
@@ -141,7 +153,8 @@ func (b *launchCalls) create(kind string, tags map[string]string, context policy
 		b.add(b.ec2Call(action, kind, "*", loss, b.scope("Request", TagNodePool)).with(context, requestTags(tags)).madeFor(inputs...))
 		tagging := b.scope("Request", TagNodePool)
 		tagging["StringEquals"][KeyCreateAction] = policy.List{"CreateFleet", "CreateLaunchTemplate", "RunInstances"}
-		b.add(b.ec2Call("CreateTags", kind, "*", loss, tagging).with(requestTags(tags), policy.Context{KeyCreateAction: {action}}).madeFor(inputs...))
+		b.add(b.ec2Call("CreateTags", kind, "*", loss, tagging).with(requestTags(tags),
+			policy.Context{KeyCreateAction: {action}}).madeFor(inputs...))
 	}
 }
 
@@ -155,8 +168,11 @@ func (b *launchCalls) created() {
 	}
 	for _, volume := range orStandIn(b.Class.Volumes(b.Images[0]), Device{}) {
 		context := b.fromTemplate(true).With(policy.Context{
-			KeyEncrypted: {strconv.FormatBool(volume.Encrypted || b.EncryptsByDefault)}, KeyVolumeType: {cmp.Or(volume.Type, "gp2")},
-			"ec2:VolumeSize": {strconv.Itoa(cmp.Or(volume.GiB, 20))}, "ec2:VolumeIops": {strconv.Itoa(cmp.Or(volume.IOPS, 3000))}, "ec2:AvailabilityZone": {b.Subnets[0].Zone},
+			KeyEncrypted:           {strconv.FormatBool(volume.Encrypted || b.EncryptsByDefault)},
+			KeyVolumeType:          {cmp.Or(volume.Type, "gp2")},
+			"ec2:VolumeSize":       {strconv.Itoa(cmp.Or(volume.GiB, 20))},
+			"ec2:VolumeIops":       {strconv.Itoa(cmp.Or(volume.IOPS, 3000))},
+			"ec2:AvailabilityZone": {b.Subnets[0].Zone},
 		})
 		if volume.KMSKey != "" {
 			context["ec2:KmsKeyId"] = []string{volume.KMSKey}
@@ -166,8 +182,10 @@ func (b *launchCalls) created() {
 	// Of several subnets, the one that gives a public address is the one that a policy would object to.
 	subnet := b.Subnets[max(0, slices.IndexFunc(b.Subnets, func(s Subnet) bool { return s.MapPublicIP }))]
 	network := b.fromTemplate(true).With(policy.Context{
-		KeyPublicIP: {strconv.FormatBool(b.Class.GetsPublicIP(subnet))}, "ec2:AvailabilityZone": {subnet.Zone},
-		"ec2:Subnet": {b.arn("ec2", b.Region, cmp.Or(subnet.Owner, b.Account), "subnet/"+subnet.ID)}, "ec2:Vpc": {b.vpcARN(subnet.Resource)},
+		KeyPublicIP:            {strconv.FormatBool(b.Class.GetsPublicIP(subnet))},
+		"ec2:AvailabilityZone": {subnet.Zone},
+		"ec2:Subnet":           {b.arn("ec2", b.Region, cmp.Or(subnet.Owner, b.Account), "subnet/"+subnet.ID)},
+		"ec2:Vpc":              {b.vpcARN(subnet.Resource)},
 	})
 	b.create("network-interface", tags, network, run)
 	if b.Spot {
@@ -194,9 +212,16 @@ func (b *launchCalls) instances() []policy.Context {
 	}
 	instance := func(name, market string) policy.Context {
 		return b.fromTemplate(false).With(policy.Context{
-			KeyInstanceType: {name}, KeyMarket: {market}, "ec2:Tenancy": {tenancy}, "ec2:RootDeviceType": {"ebs"}, "ec2:AvailabilityZone": {b.Subnets[0].Zone},
-			KeyTokens: {metadata.Tokens}, "ec2:MetadataHttpEndpoint": {metadata.Endpoint}, KeyHopLimit: {strconv.Itoa(metadata.HopLimit)},
-			"ec2:InstanceMetadataTags": {"disabled"}, KeyProfile: {cmp.Or(b.Profile, b.managedProfileARN())},
+			KeyInstanceType:            {name},
+			KeyMarket:                  {market},
+			"ec2:Tenancy":              {tenancy},
+			"ec2:RootDeviceType":       {"ebs"},
+			"ec2:AvailabilityZone":     {b.Subnets[0].Zone},
+			KeyTokens:                  {metadata.Tokens},
+			"ec2:MetadataHttpEndpoint": {metadata.Endpoint},
+			KeyHopLimit:                {strconv.Itoa(metadata.HopLimit)},
+			"ec2:InstanceMetadataTags": {"disabled"},
+			KeyProfile:                 {cmp.Or(b.Profile, b.managedProfileARN())},
 		})
 	}
 	types, market := orStandIn(b.Types, "m5.large"), OnDemand
@@ -217,9 +242,11 @@ func (b *launchCalls) afterwards() {
 	owned := resourceTags("ec2", b.Tags(b.Launch))
 	late := requestTags(map[string]string{"Name": "node", tagNodeClaim: b.PoolName + "-00000"})
 	b.add(b.retag(Loss{Degraded, "Instances lack their Name and NodeClaim tags", "tagging nodeclaim"}).with(owned, late))
-	b.add(b.ec2Call("TerminateInstances", "instance", "i"+standInID, Loss{Degraded, "Nodes can never be removed, and bill until someone terminates them", ""},
+	b.add(b.ec2Call("TerminateInstances",
+		"instance", "i"+standInID, Loss{Degraded, "Nodes can never be removed, and bill until someone terminates them", ""},
 		b.scope("Resource", TagNodePool)).with(owned))
-	b.add(b.ec2Call("DeleteLaunchTemplate", "launch-template", "lt"+standInID, Loss{Degraded, "Launch templates pile up, and deleting a node class hangs", ""},
+	b.add(b.ec2Call("DeleteLaunchTemplate",
+		"launch-template", "lt"+standInID, Loss{Degraded, "Launch templates pile up, and deleting a node class hangs", ""},
 		b.scope("Resource", TagNodePool)).with(resourceTags("ec2", b.TemplateTags(b.Launch))))
 }
 
@@ -240,7 +267,9 @@ func (c Controller) BackfillCalls(older Controller, l Launch) []Call {
 	if V1.Has(older.Version) || !V1.Has(c.Version) {
 		return nil
 	}
-	call := c.retag(Loss{Degraded, "Running instances never get the eks:eks-cluster-name tag, by which 1.1 and later find them", ""})
+	call := c.retag(Loss{
+		Degraded, "Running instances never get the eks:eks-cluster-name tag, by which 1.1 and later find them", "",
+	})
 	call.Purpose = "to add eks:eks-cluster-name to the instances that the old release launched"
 	return []Call{call.with(resourceTags("ec2", older.Tags(l)), requestTags(map[string]string{TagClusterName: c.Cluster}))}
 }

@@ -80,7 +80,9 @@ func (c *NodeClass) EffectiveMetadata() Metadata {
 	if c.Beta {
 		hops = 2
 	}
-	return Metadata{cmp.Or(c.Metadata.Endpoint, "enabled"), cmp.Or(c.Metadata.Tokens, "required"), cmp.Or(c.Metadata.HopLimit, hops)}
+	return Metadata{
+		cmp.Or(c.Metadata.Endpoint, "enabled"), cmp.Or(c.Metadata.Tokens, "required"), cmp.Or(c.Metadata.HopLimit, hops),
+	}
 }
 
 // EffectiveDevices returns the class's mappings, or else its family's. Custom has none.
@@ -111,7 +113,9 @@ func (c *NodeClass) Volumes(image Image) []Device {
 			continue
 		}
 		d := &volumes[i]
-		d.GiB, d.Type, d.Encrypted = cmp.Or(d.GiB, own.GiB), cmp.Or(d.Type, own.Type), d.Encrypted || own.Encrypted
+		d.GiB = cmp.Or(d.GiB, own.GiB)
+		d.Type = cmp.Or(d.Type, own.Type)
+		d.Encrypted = d.Encrypted || own.Encrypted
 	}
 	return volumes
 }
@@ -126,7 +130,8 @@ type NodePool struct {
 
 // UsesEC2NodeClass reports whether the pool refers to a class of this provider, and not to EKS Auto Mode's, say.
 func (p *NodePool) UsesEC2NodeClass() bool {
-	return cmp.Or(p.ClassKind, "EC2NodeClass") == "EC2NodeClass" && cmp.Or(p.ClassGroup, "karpenter.k8s.aws") == "karpenter.k8s.aws"
+	return cmp.Or(p.ClassKind, "EC2NodeClass") == "EC2NodeClass" &&
+		cmp.Or(p.ClassGroup, "karpenter.k8s.aws") == "karpenter.k8s.aws"
 }
 
 // Allows reports whether the pool's requirements admit a value of a label.

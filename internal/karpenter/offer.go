@@ -72,7 +72,8 @@ func (m Market) values(t *InstanceType, label string) ([]string, bool) {
 func (m Market) suits(t *InstanceType) bool {
 	c := m.Class
 	if checksCompatibility.Has(m.Version) {
-		if c.Family() == AL2023 && t.Family() == "a1" || t.NetworkCards < c.NetworkCards || m.Strategy != "" && !slices.Contains(t.PlacementGroups, m.Strategy) {
+		if c.Family() == AL2023 && t.Family() == "a1" || t.NetworkCards < c.NetworkCards ||
+			m.Strategy != "" && !slices.Contains(t.PlacementGroups, m.Strategy) {
 			return false
 		}
 	}
@@ -124,7 +125,8 @@ func (m Market) offer(rs Requirements, t *InstanceType, zones map[string]bool) O
 		} else if !slices.Contains(t.UsageClasses, capacity) {
 			continue
 		}
-		if where = slices.DeleteFunc(slices.Clone(where), func(zone string) bool { return !zones[zone] }); len(where) > 0 {
+		where = slices.DeleteFunc(slices.Clone(where), func(zone string) bool { return !zones[zone] })
+		if len(where) > 0 {
 			offer.CapacityTypes = append(offer.CapacityTypes, capacity)
 			offer.Zones = append(offer.Zones, where...)
 		}

@@ -22,7 +22,8 @@ func (c Controller) managedProfileARN() string {
 	if !profilesHavePaths.Has(c.Version) {
 		return c.profileARN(c.profileName())
 	}
-	return c.profileARN(fmt.Sprintf("karpenter/%s/%s/00000000-0000-0000-0000-000000000000/%s", c.Region, c.Cluster, c.profileName()))
+	return c.profileARN(fmt.Sprintf("karpenter/%s/%s/00000000-0000-0000-0000-000000000000/%s",
+		c.Region, c.Cluster, c.profileName()))
 }
 
 func (c Controller) profileCall(action, resource string, loss Loss, conditions policy.Conditions) Call {
@@ -35,8 +36,11 @@ func (c Controller) ProfileCleanup() []Call {
 		return nil
 	}
 	return []Call{
-		c.call("iam:ListInstanceProfiles", "*", Loss{Degraded, "Unused instance profiles pile up, and deleting any node class hangs", "listing instance profiles"}).madeFor(InputVersion),
-		c.profileCall("GetInstanceProfile", c.profileARN(c.profileName()), Loss{Degraded, "Deleting any node class hangs", ""}, nil).madeFor(InputVersion),
+		c.call("iam:ListInstanceProfiles", "*", Loss{
+			Degraded, "Unused instance profiles pile up, and deleting any node class hangs", "listing instance profiles",
+		}).madeFor(InputVersion),
+		c.profileCall("GetInstanceProfile",
+			c.profileARN(c.profileName()), Loss{Degraded, "Deleting any node class hangs", ""}, nil).madeFor(InputVersion),
 	}
 }
 
@@ -57,7 +61,9 @@ func (c Controller) ProfileCalls(class *NodeClass, className string) []Call {
 		}
 		return all
 	}
-	profile, asked, held := c.managedProfileARN(), requestTags(tags), resourceTags("iam", tags)
+	profile := c.managedProfileARN()
+	asked := requestTags(tags)
+	held := resourceTags("iam", tags)
 	leftBehind := Loss{Degraded, "Instance profiles are left behind, and deleting the node class hangs", ""}
 	calls := []Call{
 		// The first look-up is of a name that does not exist yet, and so has no path.
@@ -79,8 +85,11 @@ func (c Controller) ProfileCalls(class *NodeClass, className string) []Call {
 func (c Controller) PassRole(roleARN string) Call {
 	const key = "iam:PassedToService"
 	services := EC2Services(c.Partition)
-	return c.call("iam:PassRole", roleARN, Loss{NoNodes, "The node role cannot be attached to instances, so no node launches", "iam:PassRole"}).
-		with(policy.Context{key: services[:1]}).grantedOn(roleARN, policy.Conditions{"StringEquals": {key: services}}).shapedBy(InputNodeRole)
+	return c.call("iam:PassRole", roleARN, Loss{
+		NoNodes, "The node role cannot be attached to instances, so no node launches", "iam:PassRole",
+	}).
+		with(policy.Context{key: services[:1]}).grantedOn(roleARN,
+		policy.Conditions{"StringEquals": {key: services}}).shapedBy(InputNodeRole)
 }
 
 // SpotRoleName is the service-linked role that spot launches need.

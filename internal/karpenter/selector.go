@@ -77,7 +77,8 @@ func (k Kind) Query(v Version, t Term) Query {
 	case t.Name != "" && k == GroupKind:
 		q.Filters = []Filter{{k.nameFilter, []string{t.Name}}}
 	case t.Name != "" && k == ImageKind:
-		q.Filters, q.Owners = append(TagFilters(v, t.Tags), Filter{k.nameFilter, []string{t.Name}}), []string{"self", "amazon"}
+		q.Filters = append(TagFilters(v, t.Tags), Filter{k.nameFilter, []string{t.Name}})
+		q.Owners = []string{"self", "amazon"}
 	default:
 		q.Filters = TagFilters(v, t.Tags)
 	}
@@ -163,15 +164,16 @@ func Glob(patterns ...string) func(string) bool {
 	}
 	var alternatives []string
 	for _, pattern := range patterns {
-		alternatives = append(alternatives, globToken.ReplaceAllStringFunc(strings.ToValidUTF8(pattern, "\uFFFD"), func(token string) string {
-			if token == "*" || token == "?" {
-				return "." + token
-			}
-			if len(token) > 1 {
-				token = strings.TrimPrefix(token, `\`)
-			}
-			return regexp.QuoteMeta(token)
-		}))
+		alternatives = append(alternatives,
+			globToken.ReplaceAllStringFunc(strings.ToValidUTF8(pattern, "\uFFFD"), func(token string) string {
+				if token == "*" || token == "?" {
+					return "." + token
+				}
+				if len(token) > 1 {
+					token = strings.TrimPrefix(token, `\`)
+				}
+				return regexp.QuoteMeta(token)
+			}))
 	}
 	return regexp.MustCompile(`(?s)^(?:` + strings.Join(alternatives, "|") + `)$`).MatchString
 }

@@ -23,11 +23,26 @@ type Event struct {
 
 // Events lists what the interruption queue should receive.
 var Events = []Event{
-	{Source: "aws.ec2", DetailType: "EC2 Spot Instance Interruption Warning", SpotOnly: true, detail: `"instance-action":"terminate"`},
+	{
+		Source:     "aws.ec2",
+		DetailType: "EC2 Spot Instance Interruption Warning",
+		SpotOnly:   true,
+		detail:     `"instance-action":"terminate"`,
+	},
 	{Source: "aws.ec2", DetailType: "EC2 Instance State-change Notification", detail: `"state":"shutting-down"`},
-	{Source: "aws.health", DetailType: "AWS Health Event", detail: `"service":"EC2","eventTypeCategory":"scheduledChange","eventTypeCode":"AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED"`},
+	{
+		Source:     "aws.health",
+		DetailType: "AWS Health Event",
+		detail:     `"service":"EC2","eventTypeCategory":"scheduledChange","eventTypeCode":"AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED"`,
+	},
 	{Source: "aws.ec2", DetailType: "EC2 Instance Rebalance Recommendation", SpotOnly: true, Advisory: true},
-	{Source: "aws.ec2", DetailType: "EC2 Capacity Reservation Instance Interruption Warning", Span: since("1.10.0"), ReservedOnly: true, detail: `"instance-action":"terminate"`},
+	{
+		Source:       "aws.ec2",
+		DetailType:   "EC2 Capacity Reservation Instance Interruption Warning",
+		Span:         since("1.10.0"),
+		ReservedOnly: true,
+		detail:       `"instance-action":"terminate"`,
+	},
 }
 
 // Sample returns such an event as EventBridge would see it.
@@ -86,9 +101,13 @@ func (c Controller) NodeCalls() []Call {
 
 // KeyCalls returns what EC2 asks of KMS, in the launcher's name, to encrypt a volume.
 func (c Controller) KeyCalls(keyARN string) []Call {
-	loss := Loss{NoNodes, "Each launch succeeds, and the instance terminates seconds later with Client.InvalidKMSKey.InvalidState", ""}
+	loss := Loss{
+		NoNodes, "Each launch succeeds, and the instance terminates seconds later with Client.InvalidKMSKey.InvalidState", "",
+	}
 	var calls []Call
-	for _, action := range []string{"CreateGrant", "Decrypt", "DescribeKey", "GenerateDataKeyWithoutPlaintext", "ReEncryptFrom", "ReEncryptTo"} {
+	for _, action := range []string{
+		"CreateGrant", "Decrypt", "DescribeKey", "GenerateDataKeyWithoutPlaintext", "ReEncryptFrom", "ReEncryptTo",
+	} {
 		calls = append(calls, c.keyCall(action, keyARN, "ec2", loss).shapedBy(InputNodeClass))
 	}
 	calls[0].Context["kms:GrantIsForAWSResource"] = []string{"true"}
@@ -97,12 +116,16 @@ func (c Controller) KeyCalls(keyARN string) []Call {
 
 // QueueKeyCalls returns what SQS asks of KMS, in the reader's name, to deliver a message.
 func (c Controller) QueueKeyCalls(keyARN string) []Call {
-	return []Call{c.keyCall("Decrypt", keyARN, "sqs", Loss{Degraded, noInterrupts, "getting messages from queue"}).madeFor(InputQueue)}
+	return []Call{
+		c.keyCall("Decrypt", keyARN, "sqs", Loss{Degraded, noInterrupts, "getting messages from queue"}).madeFor(InputQueue),
+	}
 }
 
 func (c Controller) keyCall(action, keyARN, service string, loss Loss) Call {
 	via := []string{service + "." + c.Region + ".amazonaws.com"}
-	call := c.call("kms:"+action, keyARN, loss).with(policy.Context{"kms:ViaService": via, "kms:CallerAccount": {c.Account}, "aws:ViaAWSService": {"true"}})
+	call := c.call("kms:"+action, keyARN, loss).with(policy.Context{
+		"kms:ViaService": via, "kms:CallerAccount": {c.Account}, "aws:ViaAWSService": {"true"},
+	})
 	return call.grantedOn(keyARN, policy.Conditions{"StringEquals": {"kms:ViaService": via}})
 }
 

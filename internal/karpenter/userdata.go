@@ -114,7 +114,8 @@ func hasPlaceholder(data string) bool { return strings.Contains(data, "${") }
 
 func failsNodeadm(config string) bool {
 	var head struct{ APIVersion, Kind string }
-	valid := yaml.Unmarshal([]byte(config), &head) == nil && head.Kind == "NodeConfig" && strings.HasPrefix(head.APIVersion, "node.eks.aws/")
+	valid := yaml.Unmarshal([]byte(config), &head) == nil && head.Kind == "NodeConfig" &&
+		strings.HasPrefix(head.APIVersion, "node.eks.aws/")
 	return !valid && !hasPlaceholder(config)
 }
 
@@ -140,7 +141,8 @@ func nodeConfigParts(data string) (configs []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if strings.HasPrefix(part.Header.Get("Content-Type"), nodeConfigType) && part.Header.Get("Content-Transfer-Encoding") != "base64" {
+		if strings.HasPrefix(part.Header.Get("Content-Type"), nodeConfigType) &&
+			part.Header.Get("Content-Transfer-Encoding") != "base64" {
 			configs = append(configs, string(content))
 		}
 	}

@@ -125,7 +125,8 @@ func (s Span) or(o Span) Span { return Span{slices.Concat(s.ranges, o.ranges)} }
 
 // Has reports whether v is in the span.
 func (s Span) Has(v Version) bool {
-	return s.Universal() || slices.ContainsFunc(s.ranges, func(r [2]Version) bool { return v.Compare(r[0]) >= 0 && v.Compare(r[1]) < 0 })
+	return s.Universal() ||
+		slices.ContainsFunc(s.ranges, func(r [2]Version) bool { return v.Compare(r[0]) >= 0 && v.Compare(r[1]) < 0 })
 }
 
 // Universal reports whether the span holds every release.

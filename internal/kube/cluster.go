@@ -25,11 +25,16 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	for _, n := range found {
 		node := Node{Labels: n.At("metadata.labels").StringMap()}
 		for _, t := range n.At("spec.taints").Items() {
-			node.Taints = append(node.Taints, karpenter.Taint{Key: t.Get("key").String(), Value: t.Get("value").String(), Effect: t.Get("effect").String()})
+			node.Taints = append(node.Taints, karpenter.Taint{
+				Key:    t.Get("key").String(),
+				Value:  t.Get("value").String(),
+				Effect: t.Get("effect").String(),
+			})
 		}
-		node.Ready = !n.At("spec.unschedulable").True() && slices.ContainsFunc(n.At("status.conditions").Items(), func(condition yamldoc.Node) bool {
-			return condition.Get("type").String() == "Ready" && condition.Get("status").String() == "True"
-		})
+		node.Ready = !n.At("spec.unschedulable").True() &&
+			slices.ContainsFunc(n.At("status.conditions").Items(), func(condition yamldoc.Node) bool {
+				return condition.Get("type").String() == "Ready" && condition.Get("status").String() == "True"
+			})
 		nodes = append(nodes, node)
 	}
 	return nodes, err
@@ -37,13 +42,23 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 
 // DNSDown reports whether the cluster has CoreDNS, and none of its pods is ready.
 func (c *Client) DNSDown(ctx context.Context) (bool, error) {
-	found, err := c.read(ctx, query{groupVersion: "apps/v1", resource: "deployments", namespace: "kube-system", selector: "k8s-app=kube-dns"})
-	return len(found) > 0 && !slices.ContainsFunc(found, func(n yamldoc.Node) bool { return n.At("status.readyReplicas").Int() > 0 }), err
+	found, err := c.read(ctx, query{
+		groupVersion: "apps/v1",
+		resource:     "deployments",
+		namespace:    "kube-system",
+		selector:     "k8s-app=kube-dns",
+	})
+	return len(found) > 0 &&
+		!slices.ContainsFunc(found, func(n yamldoc.Node) bool { return n.At("status.readyReplicas").Int() > 0 }), err
 }
 
 // RunsPodIdentityAgent reports whether the agent's DaemonSet is there, as an add-on or not.
 func (c *Client) RunsPodIdentityAgent(ctx context.Context) (bool, error) {
-	found, err := c.read(ctx, query{groupVersion: "apps/v1", resource: "daemonsets", selector: "app.kubernetes.io/name=eks-pod-identity-agent"})
+	found, err := c.read(ctx, query{
+		groupVersion: "apps/v1",
+		resource:     "daemonsets",
+		selector:     "app.kubernetes.io/name=eks-pod-identity-agent",
+	})
 	return len(found) > 0, err
 }
 
@@ -65,7 +80,9 @@ func (c *Client) AWSAuth(ctx context.Context) ([]Mapping, error) {
 	}
 	var mappings []Mapping
 	for _, entry := range roles.Verbatim().Items() {
-		mappings = append(mappings, Mapping{entry.Get("rolearn").String(), entry.Get("username").String(), entry.Get("groups").Strings()})
+		mappings = append(mappings, Mapping{
+			entry.Get("rolearn").String(), entry.Get("username").String(), entry.Get("groups").Strings(),
+		})
 	}
 	return mappings, nil
 }
@@ -74,13 +91,17 @@ func (c *Client) AWSAuth(ctx context.Context) ([]Mapping, error) {
 func (c *Client) Rules(ctx context.Context, namespace, account string) ([]install.Rule, error) {
 	const rbac = "rbac.authorization.k8s.io/v1"
 	lists, err := fact.Map([]query{
-		{groupVersion: rbac, resource: "clusterrolebindings"}, {groupVersion: rbac, resource: "rolebindings", namespace: namespace},
+		{groupVersion: rbac, resource: "clusterrolebindings"},
+		{groupVersion: rbac, resource: "rolebindings", namespace: namespace},
 		{groupVersion: rbac, resource: "clusterroles"}, {groupVersion: rbac, resource: "roles", namespace: namespace},
 	}, func(q query) ([]yamldoc.Node, error) { return c.read(ctx, q) })
 	if err != nil {
 		return nil, err
 	}
-	names := []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:serviceaccount:" + namespace + ":" + account}
+	names := []string{
+		"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + namespace,
+		"system:serviceaccount:" + namespace + ":" + account,
+	}
 	bound := map[[2]string]bool{}
 	for _, binding := range slices.Concat(lists[0], lists[1]) {
 		for _, subject := range binding.Get("subjects").Items() {
@@ -99,7 +120,12 @@ func (c *Client) Rules(ctx context.Context, namespace, account string) ([]instal
 	// OpenShift's own role for an SCC is made on first use, so the binding alone shows the intent.
 	for _, scc := range []string{"nonroot-v2", "nonroot", "privileged"} {
 		if bound[[2]string{"ClusterRole", "system:openshift:scc:" + scc}] {
-			rules = append(rules, install.Rule{Groups: []string{"security.openshift.io"}, Resources: []string{"securitycontextconstraints"}, Verbs: []string{"use"}, Names: []string{scc}})
+			rules = append(rules, install.Rule{
+				Groups:    []string{"security.openshift.io"},
+				Resources: []string{"securitycontextconstraints"},
+				Verbs:     []string{"use"},
+				Names:     []string{scc},
+			})
 		}
 	}
 	return rules, nil

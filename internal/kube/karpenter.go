@@ -24,7 +24,8 @@ func (c *Client) CRD(ctx context.Context, name string) (*install.CRD, error) {
 
 // CRDs returns those of Karpenter's three CRDs that are installed.
 func (c *Client) CRDs(ctx context.Context) ([]*install.CRD, error) {
-	crds, err := fact.Map([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, func(name string) (*install.CRD, error) { return c.CRD(ctx, name) })
+	crds, err := fact.Map([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD},
+		func(name string) (*install.CRD, error) { return c.CRD(ctx, name) })
 	return slices.DeleteFunc(crds, func(crd *install.CRD) bool { return crd == nil }), err
 }
 
@@ -47,7 +48,8 @@ func (c *Client) Controller(ctx context.Context) ([]yamldoc.Node, error) {
 		}
 		if i := slices.IndexFunc(deployments, install.IsController); i >= 0 {
 			d := deployments[i]
-			account, err := c.ServiceAccount(ctx, d.At("metadata.namespace").String(), cmp.Or(d.At("spec.template.spec.serviceAccountName").String(), "default"))
+			account, err := c.ServiceAccount(ctx, d.At("metadata.namespace").String(),
+				cmp.Or(d.At("spec.template.spec.serviceAccountName").String(), "default"))
 			return slices.DeleteFunc([]yamldoc.Node{d, account}, func(n yamldoc.Node) bool { return !n.Exists() }), err
 		}
 	}
@@ -75,7 +77,12 @@ func (c *Client) Service(ctx context.Context, namespace, name string) (Service, 
 	for _, port := range n.At("spec.ports").Items() {
 		s.Ports = append(s.Ports, port.Get("port").Int())
 	}
-	found, err := c.read(ctx, query{groupVersion: "discovery.k8s.io/v1", resource: "endpointslices", namespace: namespace, selector: "kubernetes.io/service-name=" + name})
+	found, err := c.read(ctx, query{
+		groupVersion: "discovery.k8s.io/v1",
+		resource:     "endpointslices",
+		namespace:    namespace,
+		selector:     "kubernetes.io/service-name=" + name,
+	})
 	for _, slice := range found {
 		for _, endpoint := range slice.Get("endpoints").Items() {
 			s.Ready = s.Ready || endpoint.At("conditions.ready").String() != "false"
@@ -95,18 +102,22 @@ type Admission struct {
 
 // Admissions lists Karpenter's own admission webhooks.
 func (c *Client) Admissions(ctx context.Context) ([]Admission, error) {
-	found, err := fact.Map([]text.Public{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"}, func(resource text.Public) ([]Admission, error) {
-		configurations, err := c.read(ctx, query{groupVersion: "admissionregistration.k8s.io/v1", resource: resource})
-		var all []Admission
-		for _, n := range configurations {
-			name := n.At("metadata.name").String()
-			for _, hook := range n.Get("webhooks").Items() {
-				if strings.Contains(name, "karpenter.sh") || strings.Contains(name, "karpenter.k8s.aws") {
-					all = append(all, Admission{install.ReadWebhook(hook.Get("clientConfig")), resource, name, hook.Get("failurePolicy").String() == "Ignore"})
+	found, err := fact.Map([]text.Public{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"},
+		func(resource text.Public) ([]Admission, error) {
+			configurations, err := c.read(ctx, query{groupVersion: "admissionregistration.k8s.io/v1", resource: resource})
+			var all []Admission
+			for _, n := range configurations {
+				name := n.At("metadata.name").String()
+				for _, hook := range n.Get("webhooks").Items() {
+					if strings.Contains(name, "karpenter.sh") || strings.Contains(name, "karpenter.k8s.aws") {
+						all = append(all, Admission{
+							install.ReadWebhook(hook.Get("clientConfig")), resource, name,
+							hook.Get("failurePolicy").String() == "Ignore",
+						})
+					}
 				}
 			}
-		}
-		return all, err
-	})
+			return all, err
+		})
 	return slices.Concat(found...), err
 }

@@ -42,7 +42,10 @@ type Client struct {
 // New returns a client that can only read.
 func New(config *rest.Config, cache *fact.Cache) (*Client, error) {
 	config = dynamic.ConfigFor(config)
-	config.Timeout, config.QPS, config.Burst, config.WarningHandler = requestTimeout, 20, 40, rest.NoWarnings{}
+	config.Timeout = requestTimeout
+	config.QPS = 20
+	config.Burst = 40
+	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return getOnly{next} })
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
@@ -85,7 +88,8 @@ func (e *Error) Text() text.Text {
 	case e.Conversion():
 		return text.F("The cluster cannot list %s, because a conversion webhook fails. See crd.webhook.", e.Resource)
 	case errors.Is(e.Err, context.DeadlineExceeded) || errors.Is(e.Err, context.Canceled):
-		return text.F("The cluster did not answer in time for %s. Check the way to its API server, or raise --timeout.", e.Resource)
+		return text.F("The cluster did not answer in time for %s. Check the way to its API server, or raise --timeout.",
+			e.Resource)
 	default:
 		return text.F("Reading %s in the cluster failed: %s", e.Resource, text.Named("error", e.Err.Error()))
 	}
@@ -147,7 +151,8 @@ func (c *Client) fetch(ctx context.Context, q query) ([]yamldoc.Node, error) {
 			item.SetManagedFields(nil)
 			nodes = append(nodes, yamldoc.Wrap(install.ClusterSource, item.Object))
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
 			return nodes, nil
 		}
 	}

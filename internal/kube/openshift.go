@@ -20,7 +20,10 @@ func (c *Client) Infrastructure(ctx context.Context) (*Infrastructure, error) {
 		return nil, err
 	}
 	status := n.Get("status")
-	return &Infrastructure{status.Get("infrastructureName").String(), status.Get("apiServerInternalURI").String(), status.At("platformStatus.aws.region").String()}, nil
+	return &Infrastructure{
+		status.Get("infrastructureName").String(), status.Get("apiServerInternalURI").String(),
+		status.At("platformStatus.aws.region").String(),
+	}, nil
 }
 
 // Issuer returns the issuer of an OpenShift cluster's service account tokens, if it has its own.
@@ -37,7 +40,9 @@ func (c *Client) RunLevel(ctx context.Context, namespace string) (string, error)
 
 // ManagesKarpenter reports whether OpenShift itself runs Karpenter for the cluster.
 func (c *Client) ManagesKarpenter(ctx context.Context) (bool, error) {
-	for _, name := range []string{"openshiftec2nodeclasses.karpenter.hypershift.openshift.io", "karpenters.autoscaling.openshift.io"} {
+	for _, name := range []string{
+		"openshiftec2nodeclasses.karpenter.hypershift.openshift.io", "karpenters.autoscaling.openshift.io",
+	} {
 		if crd, err := c.CRD(ctx, name); crd != nil || err != nil {
 			return crd != nil, err
 		}
@@ -53,7 +58,11 @@ type Workers struct {
 
 // Workers reads the worker MachineSets.
 func (c *Client) Workers(ctx context.Context) (Workers, error) {
-	sets, err := c.read(ctx, query{groupVersion: "machine.openshift.io/v1beta1", resource: "machinesets", namespace: "openshift-machine-api"})
+	sets, err := c.read(ctx, query{
+		groupVersion: "machine.openshift.io/v1beta1",
+		resource:     "machinesets",
+		namespace:    "openshift-machine-api",
+	})
 	var w Workers
 	for _, set := range sets {
 		if role := set.At("spec.template.metadata.labels").Get("machine.openshift.io/cluster-api-machine-role").String(); role != "" && role != "worker" {
@@ -61,7 +70,8 @@ func (c *Client) Workers(ctx context.Context) (Workers, error) {
 		}
 		spec := set.At("spec.template.spec.providerSpec.value")
 		w.Subnets, w.Images = addTerms(w.Subnets, spec.Get("subnet")), addTerms(w.Images, spec.Get("ami"))
-		w.Groups, w.Profile = addTerms(w.Groups, spec.Get("securityGroups").Items()...), spec.At("iamInstanceProfile.id").String()
+		w.Groups = addTerms(w.Groups, spec.Get("securityGroups").Items()...)
+		w.Profile = spec.At("iamInstanceProfile.id").String()
 	}
 	return w, err
 }

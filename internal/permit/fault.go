@@ -60,7 +60,10 @@ func Faults(answers []Answer, release karpenter.Version) []Fault {
 		slices.SortStableFunc(faults[i].Answers, func(a, b Answer) int { return cmp.Compare(rank(a), rank(b)) })
 		faults[i].Partial = !slices.ContainsFunc(faults[i].Answers, func(denied Answer) bool {
 			kind := denied.ResourceType()
-			return kind != "subnet" && kind != "image" || !slices.ContainsFunc(answers, func(a Answer) bool { return a.Action == denied.Action && a.ResourceType() == kind && a.Allowed() })
+			return kind != "subnet" && kind != "image" ||
+				!slices.ContainsFunc(answers, func(a Answer) bool {
+					return a.Action == denied.Action && a.ResourceType() == kind && a.Allowed()
+				})
 		})
 	}
 	return faults
@@ -80,8 +83,12 @@ func (d Denial) Culprit() (policy.Test, bool) {
 		return policy.Test{}, false
 	}
 	// Exemptions by principal stand beside the condition that matters.
-	first := max(0, slices.IndexFunc(tests, func(t policy.Test) bool { return !strings.HasPrefix(strings.ToLower(t.Key), "aws:principal") }))
-	if i := slices.IndexFunc(tests, func(t policy.Test) bool { return strings.Contains(t.Key, karpenter.TagClusterRoot) }); i >= 0 {
+	first := max(0, slices.IndexFunc(tests, func(t policy.Test) bool {
+		return !strings.HasPrefix(strings.ToLower(t.Key), "aws:principal")
+	}))
+	if i := slices.IndexFunc(tests, func(t policy.Test) bool {
+		return strings.Contains(t.Key, karpenter.TagClusterRoot)
+	}); i >= 0 {
 		first = i
 	}
 	return tests[first], true

@@ -16,22 +16,30 @@ import (
 // pathKey reports the keys that depend on the network path or the session, which only the user knows.
 func pathKey(key string) bool {
 	return slices.Contains([]string{
-		"aws:sourcevpc", "aws:sourcevpce", "aws:sourcevpcarn", "aws:sourceip", "aws:vpcsourceip", "aws:vpceaccount", "aws:vpceorgid", "aws:vpceorgpaths",
-		"aws:ec2instancesourcevpc", "aws:ec2instancesourceprivateipv4", "aws:federatedprovider", "aws:useragent", "aws:resourceorgid", "aws:resourceorgpaths",
+		"aws:sourcevpc", "aws:sourcevpce", "aws:sourcevpcarn", "aws:sourceip", "aws:vpcsourceip", "aws:vpceaccount",
+		"aws:vpceorgid", "aws:vpceorgpaths",
+		"aws:ec2instancesourcevpc", "aws:ec2instancesourceprivateipv4", "aws:federatedprovider", "aws:useragent",
+		"aws:resourceorgid", "aws:resourceorgpaths",
 	}, strings.ToLower(key))
 }
 
-// usersKey reports the keys of a call that only the user can give: those of the path, and the tags of a resource that we did not read.
+// usersKey reports the keys of a call that only the user can give: those of the path, and the tags of a resource
+// that we did not read.
 func usersKey(call karpenter.Call, key string) bool {
 	key = strings.ToLower(key)
-	return pathKey(key) || call.MayHaveTags() && (strings.Contains(key, ":resourcetag/") || key == "kms:resourcealiases" || strings.HasPrefix(key, "kms:encryptioncontext"))
+	return pathKey(key) ||
+		call.MayHaveTags() &&
+			(strings.Contains(key, ":resourcetag/") || key == "kms:resourcealiases" ||
+				strings.HasPrefix(key, "kms:encryptioncontext"))
 }
 
 // unseen reports the keys that a real request may carry although we do not send them. The simulator fills some in itself.
 func unseen(call karpenter.Call, key string) bool {
 	key = strings.ToLower(key)
 	return usersKey(call, key) || strings.HasPrefix(key, "aws:principalorg") ||
-		slices.Contains([]string{"aws:userid", "aws:username", "aws:principaltype", "aws:currenttime", "aws:epochtime", "aws:tokenissuetime"}, key)
+		slices.Contains([]string{
+			"aws:userid", "aws:username", "aws:principaltype", "aws:currenttime", "aws:epochtime", "aws:tokenissuetime",
+		}, key)
 }
 
 // separate names every layer that denies a call. One layer's denial hides the
@@ -82,7 +90,9 @@ func (j *Judge) explain(call karpenter.Call, d *Denial, levels ...[]policy.Docum
 		switch decision := policy.Evaluate(documents, j.request(call)); decision.Outcome {
 		case policy.ExplicitDeny, policy.ImplicitDeny:
 			if !d.Read || decision.Outcome == policy.ExplicitDeny {
-				d.Read, d.Match, d.Explicit = true, decision.By, decision.Outcome == policy.ExplicitDeny
+				d.Read = true
+				d.Match = decision.By
+				d.Explicit = decision.Outcome == policy.ExplicitDeny
 			}
 		case policy.Undecided:
 			if slices.ContainsFunc(decision.By.Open, func(t policy.Test) bool { return usersKey(call, t.Key) }) {
@@ -101,10 +111,13 @@ func (j *Judge) deniedBy(ctx context.Context, answer *Answer, layer policy.Layer
 	d := Denial{Layer: layer, Explicit: result.Explicit}
 	var err error
 	policies, read := j.Documents(ctx)
-	if documents := map[policy.Layer][]policy.Document{policy.Identity: policies.Identity, policy.Boundary: policies.Boundary}[layer]; read && (layer == policy.Identity || documents != nil) {
+	if documents := map[policy.Layer][]policy.Document{
+		policy.Identity: policies.Identity, policy.Boundary: policies.Boundary,
+	}[layer]; read && (layer == policy.Identity || documents != nil) {
 		err = j.explain(answer.Call, &d, documents)
 	} else if i := slices.IndexFunc(result.MissingKeys, func(key string) bool { return usersKey(answer.Call, key) }); i >= 0 {
-		err = text.Errorf("A policy turns on %s, which cannot be known from here. Pass it with --context-key.", policy.KeyText(result.MissingKeys[i]))
+		err = text.Errorf("A policy turns on %s, which cannot be known from here. Pass it with --context-key.",
+			policy.KeyText(result.MissingKeys[i]))
 	}
 	if err != nil {
 		answer.Err = err
@@ -117,7 +130,8 @@ func (j *Judge) deniedBySCP(ctx context.Context, answer *Answer, result account.
 	d := Denial{Layer: policy.SCP, Explicit: result.Explicit}
 	corroborated := j.corroborate(ctx, answer)
 	if !result.Explicit && !corroborated && (exclusionIgnored || j.olderSimulator(ctx, answer.Call)) {
-		answer.Err = text.Errorf("IAM's simulator here is the older one, which reports a denial for any service control policy that has a condition. " +
+		answer.Err = text.Errorf("IAM's simulator here is the older one, which reports a denial for any service control policy " +
+			"that has a condition. " +
 			"Use --probe-as-role, or ask the organization's owner.")
 		return
 	}
@@ -169,7 +183,8 @@ type Turn struct{ Key, From, To string }
 
 // variants holds the values that organizations most often insist on.
 var variants = map[string][]string{
-	karpenter.KeyTokens: {"required"}, karpenter.KeyHopLimit: {"1"}, karpenter.KeyEncrypted: {"true"}, karpenter.KeyPublicIP: {"false"},
+	karpenter.KeyTokens: {"required"}, karpenter.KeyHopLimit: {"1"}, karpenter.KeyEncrypted: {"true"},
+	karpenter.KeyPublicIP:   {"false"},
 	karpenter.KeyVolumeType: {"gp3"}, karpenter.KeyOwner: {"amazon"}, karpenter.KeyMarket: {karpenter.OnDemand, karpenter.Spot},
 	karpenter.KeyInstanceType: {"t3.micro", "t3.medium", "m5.large"},
 }
@@ -180,13 +195,15 @@ func (j *Judge) turn(ctx context.Context, call karpenter.Call) (*Turn, error) {
 	var turns []Turn
 	add := func(key string, values ...string) {
 		for _, value := range values {
-			if sent := call.Context[key]; len(sent) == 1 && sent[0] != value && !slices.Contains(turns, Turn{key, sent[0], value}) {
+			if sent := call.Context[key]; len(sent) == 1 && sent[0] != value &&
+				!slices.Contains(turns, Turn{key, sent[0], value}) {
 				turns = append(turns, Turn{key, sent[0], value})
 			}
 		}
 	}
 	for _, key := range []string{
-		karpenter.KeyTokens, karpenter.KeyHopLimit, karpenter.KeyEncrypted, karpenter.KeyPublicIP, karpenter.KeyVolumeType, karpenter.KeyOwner, karpenter.KeyMarket, karpenter.KeyInstanceType,
+		karpenter.KeyTokens, karpenter.KeyHopLimit, karpenter.KeyEncrypted, karpenter.KeyPublicIP, karpenter.KeyVolumeType,
+		karpenter.KeyOwner, karpenter.KeyMarket, karpenter.KeyInstanceType,
 	} {
 		add(key, variants[key]...)
 	}
@@ -202,7 +219,9 @@ func (j *Judge) turn(ctx context.Context, call karpenter.Call) (*Turn, error) {
 		return err == nil && !result.BySCP, err
 	})
 	if i := slices.Index(allowed, true); i >= 0 && turns[i].Key == vpcKey {
-		return nil, text.Errorf("A service control policy allows Karpenter's calls only through a VPC endpoint. If they all go through one, pass --context-key %s=%s.", text.Public(vpcKey), turns[i].To)
+		return nil,
+			text.Errorf("A service control policy allows Karpenter's calls only through a VPC endpoint. "+
+				"If they all go through one, pass --context-key %s=%s.", text.Public(vpcKey), turns[i].To)
 	} else if i >= 0 {
 		return &turns[i], nil
 	}

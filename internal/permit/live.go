@@ -25,14 +25,24 @@ func denialEvidence(method fact.Method, as string, e *awserr.Error) fact.Evidenc
 	if d.PolicyARN != "" {
 		detail = text.F("%s, %s", detail, d.PolicyARN)
 	}
-	return fact.Evidence{Method: method, As: as, Detail: detail, Region: e.Region, ErrorCode: e.Code, RequestID: e.RequestID, Encoded: d.Encoded}
+	return fact.Evidence{
+		Method:    method,
+		As:        as,
+		Detail:    detail,
+		Region:    e.Region,
+		ErrorCode: e.Code,
+		RequestID: e.RequestID,
+		Encoded:   d.Encoded,
+	}
 }
 
 // LayerName words a layer.
 func LayerName(layer policy.Layer) text.Public {
 	return map[policy.Layer]text.Public{
-		policy.Identity: "an identity policy", policy.Boundary: "the permissions boundary", policy.SCP: "a service control policy",
-		policy.RCP: "a resource control policy", policy.Session: "the session policy", policy.Resource: "the resource's policy", policy.VPCEndpoint: "a VPC endpoint policy",
+		policy.Identity: "an identity policy", policy.Boundary: "the permissions boundary",
+		policy.SCP: "a service control policy",
+		policy.RCP: "a resource control policy", policy.Session: "the session policy", policy.Resource: "the resource's policy",
+		policy.VPCEndpoint: "a VPC endpoint policy",
 	}[layer]
 }
 
@@ -54,7 +64,11 @@ func (j *Judge) overrule(answer *Answer, method fact.Method, err error) {
 		if awserr.Transient(err) && answer.Allowed() {
 			answer.Err = err
 		}
-		answer.Evidence = append(answer.Evidence, fact.Evidence{Method: method, As: j.As, Detail: text.F("%s was tried, and gave no verdict", text.Public(answer.Action))})
+		answer.Evidence = append(answer.Evidence, fact.Evidence{
+			Method: method,
+			As:     j.As,
+			Detail: text.F("%s was tried, and gave no verdict", text.Public(answer.Action)),
+		})
 		return
 	}
 	if answer.Err == nil && (err == nil) != (len(answer.Denials) == 0) {
@@ -63,20 +77,32 @@ func (j *Judge) overrule(answer *Answer, method fact.Method, err error) {
 			verdict = "allowed"
 		}
 		answer.Evidence = append(answer.Evidence, fact.Evidence{
-			Method: fact.Simulation, As: j.As, Detail: text.F("%s is %s in simulation, which the real request overrules", text.Public(answer.Action), verdict),
+			Method: fact.Simulation,
+			As:     j.As,
+			Detail: text.F("%s is %s in simulation, which the real request overrules", text.Public(answer.Action), verdict),
 		})
 	}
-	if answer.Err = nil; err == nil {
+	answer.Err = nil
+	if err == nil {
 		// A session that we assumed lacks the pod's session policy.
 		answer.Denials = slices.DeleteFunc(answer.Denials, func(d Denial) bool { return d.Layer != policy.Session })
-		answer.Evidence = append(answer.Evidence, fact.Evidence{Method: method, As: j.As, Detail: text.F("%s was authorized", text.Public(answer.Action))})
+		answer.Evidence = append(answer.Evidence, fact.Evidence{
+			Method: method,
+			As:     j.As,
+			Detail: text.F("%s was authorized", text.Public(answer.Action)),
+		})
 		return
 	}
 	answer.Evidence = append(answer.Evidence, denialEvidence(method, j.As, e))
 	d := e.Denial()
 	named := slices.ContainsFunc(answer.Denials, func(known Denial) bool { return known.Layer == d.Layer })
 	if !named && (d.Layer != "" || len(answer.Denials) == 0) {
-		answer.Denials = append(answer.Denials, Denial{Layer: cmp.Or(d.Layer, policy.Identity), Explicit: d.Explicit, PolicyARN: d.PolicyARN, Live: true})
+		answer.Denials = append(answer.Denials, Denial{
+			Layer:     cmp.Or(d.Layer, policy.Identity),
+			Explicit:  d.Explicit,
+			PolicyARN: d.PolicyARN,
+			Live:      true,
+		})
 	}
 }
 
@@ -109,17 +135,20 @@ func covers(action string, c karpenter.Controller, l karpenter.Launch, call karp
 	is := func(key, value string) bool {
 		return call.Context[key] == nil || slices.Equal(call.Context[key], []string{value})
 	}
-	if call.Validation || call.By != c.Version || call.Action != action && !slices.Equal(call.Context[karpenter.KeyCreateAction], []string{name}) {
+	if call.Validation || call.By != c.Version ||
+		call.Action != action && !slices.Equal(call.Context[karpenter.KeyCreateAction], []string{name}) {
 		return false
 	}
 	switch call.ResourceType() {
 	case "fleet", "volume", "network-interface", "instance":
-		return is(karpenter.KeyInstanceType, l.Types[0]) && is(karpenter.KeyMarket, karpenter.OnDemand) && is("aws:RequestTag/"+karpenter.TagNodePool, l.PoolName)
+		return is(karpenter.KeyInstanceType, l.Types[0]) && is(karpenter.KeyMarket, karpenter.OnDemand) &&
+			is("aws:RequestTag/"+karpenter.TagNodePool, l.PoolName)
 	case "launch-template":
 		return name == "CreateLaunchTemplate"
 	default:
 		id := call.Resource[strings.LastIndex(call.Resource, "/")+1:]
-		return name == "RunInstances" && (id == l.Images[0].ID || id == l.Subnets[0].ID || slices.Contains(karpenter.IDs(l.Groups), id))
+		return name == "RunInstances" &&
+			(id == l.Images[0].ID || id == l.Subnets[0].ID || slices.Contains(karpenter.IDs(l.Groups), id))
 	}
 }
 

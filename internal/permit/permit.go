@@ -66,7 +66,8 @@ type Denial struct {
 // Context returns all the keys that a call's request carries.
 func (j *Judge) Context(call karpenter.Call) policy.Context {
 	base := policy.Context{
-		"aws:PrincipalAccount": {j.Caller.ID}, "aws:SecureTransport": {"true"}, "aws:ViaAWSService": {"false"}, "aws:PrincipalIsAWSService": {"false"},
+		"aws:PrincipalAccount": {j.Caller.ID}, "aws:SecureTransport": {"true"}, "aws:ViaAWSService": {"false"},
+		"aws:PrincipalIsAWSService": {"false"},
 	}
 	if j.Identity.ARN != "" {
 		base["aws:PrincipalArn"] = []string{j.Identity.ARN}
@@ -135,7 +136,13 @@ func (j *Judge) batch(calls []karpenter.Call) (batches map[string]*account.Simul
 }
 
 func (j *Judge) single(call karpenter.Call, without ...policy.Layer) account.Simulation {
-	s := account.Simulation{Principal: j.Identity.ARN, Actions: []string{call.Action}, Resources: []string{call.Resource}, Context: j.Context(call), Without: without}
+	s := account.Simulation{
+		Principal: j.Identity.ARN,
+		Actions:   []string{call.Action},
+		Resources: []string{call.Resource},
+		Context:   j.Context(call),
+		Without:   without,
+	}
 	if len(j.StandIn) > 0 {
 		s.Principal, s.Policies = "", j.StandIn
 	}
@@ -154,13 +161,19 @@ func (j *Judge) simulate(ctx context.Context, answer *Answer, batch *account.Sim
 	if awserr.Is(err, awserr.Invalid) || err == nil && !result.Allowed && len(batch.Resources) > 1 {
 		result, err = j.alone(ctx, answer.Call)
 	}
-	if answer.Err = err; err == nil && !result.Allowed {
+	answer.Err = err
+	if err == nil && !result.Allowed {
 		j.separate(ctx, answer, result)
 	}
 }
 
 func (j *Judge) request(call karpenter.Call) policy.Request {
-	return policy.Request{Action: call.Action, Resource: call.Resource, Context: j.Context(call), Unseen: func(key string) bool { return unseen(call, key) }}
+	return policy.Request{
+		Action:   call.Action,
+		Resource: call.Resource,
+		Context:  j.Context(call),
+		Unseen:   func(key string) bool { return unseen(call, key) },
+	}
 }
 
 // applySession judges the session policy, which the simulator has no input for.
@@ -173,7 +186,12 @@ func (j *Judge) applySession(answer *Answer) {
 	case policy.Undecided:
 		answer.Err = Undecided(d.By)
 	default:
-		answer.Denials = append(answer.Denials, Denial{Layer: policy.Session, Explicit: d.Outcome == policy.ExplicitDeny, Read: true, Match: d.By})
+		answer.Denials = append(answer.Denials, Denial{
+			Layer:    policy.Session,
+			Explicit: d.Outcome == policy.ExplicitDeny,
+			Read:     true,
+			Match:    d.By,
+		})
 	}
 }
 
@@ -186,16 +204,24 @@ func (j *Judge) Weigh(answers []Answer, documents []policy.Document, required bo
 		request := j.request(answer.Call)
 		request.As = policy.Principals{"AWS": {j.Identity.ARN}}
 		direct := policy.Evaluate(documents, request)
-		request.As["AWS"] = append(request.As["AWS"], j.Caller.ID, fmt.Sprintf("arn:%s:iam::%s:root", j.Caller.Partition, j.Caller.ID))
+		request.As["AWS"] = append(request.As["AWS"], j.Caller.ID,
+			fmt.Sprintf("arn:%s:iam::%s:root", j.Caller.Partition, j.Caller.ID))
 		switch d := policy.Evaluate(documents, request); {
 		case d.Outcome == policy.ExplicitDeny, d.Outcome == policy.ImplicitDeny && required:
-			answer.Denials = append(answer.Denials, Denial{Layer: policy.Resource, Explicit: d.Outcome == policy.ExplicitDeny, Read: true, Match: d.By})
+			answer.Denials = append(answer.Denials, Denial{
+				Layer:    policy.Resource,
+				Explicit: d.Outcome == policy.ExplicitDeny,
+				Read:     true,
+				Match:    d.By,
+			})
 		case d.Outcome == policy.Undecided && (required || d.By.Statement.Effect == policy.Deny):
 			answer.Err = Undecided(d.By)
 		}
 		if direct.Outcome == policy.Allowed || direct.Outcome == policy.Undecided {
 			before := len(answer.Denials)
-			answer.Denials = slices.DeleteFunc(answer.Denials, func(d Denial) bool { return d.Layer == policy.Identity && !d.Explicit && !d.Live })
+			answer.Denials = slices.DeleteFunc(answer.Denials, func(d Denial) bool {
+				return d.Layer == policy.Identity && !d.Explicit && !d.Live
+			})
 			if len(answer.Denials) < before && direct.Outcome == policy.Undecided {
 				answer.Err = Undecided(direct.By)
 			}
@@ -206,7 +232,9 @@ func (j *Judge) Weigh(answers []Answer, documents []policy.Document, required bo
 // Undecided is the error for a statement that turns on something unknown.
 func Undecided(m *policy.Match) error {
 	if len(m.Open) == 0 {
-		return text.Errorf("Statement %s of the policy %s has a variable that cannot be filled in from here.", m.Label(), m.Policy)
+		return text.Errorf("Statement %s of the policy %s has a variable that cannot be filled in from here.",
+			m.Label(), m.Policy)
 	}
-	return text.Errorf("Statement %s of the policy %s turns on %s, which cannot be known from here. Pass it with --context-key.", m.Label(), m.Policy, policy.KeyText(m.Open[0].Key))
+	return text.Errorf("Statement %s of the policy %s turns on %s, which cannot be known from here. Pass it with --context-key.",
+		m.Label(), m.Policy, policy.KeyText(m.Open[0].Key))
 }

@@ -155,7 +155,14 @@ func match(d Document, index int, r Request) *Match {
 	s := d.Statement[index]
 	e := evaluation{r, d.Version == currentVersion}
 	principal, resource := known(s.namesPrincipal(r.As)), e.resource(s)
-	m := &Match{Policy: d.Name, Statement: s, index: index, OtherPrincipal: principal == no, OtherResource: resource == no, applies: min(principal, resource)}
+	m := &Match{
+		Policy:         d.Name,
+		Statement:      s,
+		index:          index,
+		OtherPrincipal: principal == no,
+		OtherResource:  resource == no,
+		applies:        min(principal, resource),
+	}
 	for _, test := range s.Tests() {
 		holds := e.test(test)
 		m.applies = min(m.applies, holds)

@@ -18,10 +18,14 @@ func mustParse(t *testing.T, statements string) []Document {
 }
 
 func TestConditions(t *testing.T) {
-	request := Request{Action: "ec2:RunInstances", Resource: "*", Unseen: func(key string) bool { return key == "aws:SourceVpc" }, Context: Context{
-		"ec2:InstanceType": {"m5.large"}, "aws:TagKeys": {"a", "b"}, "ec2:VolumeSize": {"20"}, "aws:SourceIp": {"10.1.2.3"}, "aws:PrincipalTag/type": {"m5"},
-		"aws:PrincipalArn": {"arn:aws:iam::111122223333:role/a/b"}, "ec2:Encrypted": {"true"},
-	}}
+	request := Request{
+		Action: "ec2:RunInstances", Resource: "*", Unseen: func(key string) bool { return key == "aws:SourceVpc" },
+		Context: Context{
+			"ec2:InstanceType": {"m5.large"}, "aws:TagKeys": {"a", "b"}, "ec2:VolumeSize": {"20"}, "aws:SourceIp": {"10.1.2.3"},
+			"aws:PrincipalTag/type": {"m5"},
+			"aws:PrincipalArn":      {"arn:aws:iam::111122223333:role/a/b"}, "ec2:Encrypted": {"true"},
+		},
+	}
 	for condition, want := range map[string]Outcome{
 		`"StringEquals": {"EC2:instancetype": "m5.large"}`:                         Allowed,
 		`"StringEquals": {"ec2:InstanceType": "m5.*"}`:                             ImplicitDeny,
@@ -41,14 +45,18 @@ func TestConditions(t *testing.T) {
 		`"StringSounds": {"ec2:InstanceType": "m5.large"}`:                         Undecided,
 		`"StringEquals": {"aws:SourceVpc": "vpc-1", "ec2:InstanceType": "t3.big"}`: ImplicitDeny,
 	} {
-		if got := Evaluate(mustParse(t, `{"Effect": "Allow", "Action": "ec2:run*", "Resource": "*", "Condition": {`+condition+`}}`), request).Outcome; got != want {
+		if got := Evaluate(mustParse(t,
+			`{"Effect": "Allow", "Action": "ec2:run*", "Resource": "*", "Condition": {`+condition+`}}`), request).Outcome; got != want {
 			t.Errorf("%s gave %d, want %d", condition, got, want)
 		}
 	}
 }
 
 func TestMalformedPoliciesAreRefused(t *testing.T) {
-	for _, content := range []string{`{}`, `{"Statement": {"Effect": "allow", "Action": "*"}}`, `{"Statement": {"Effect": "Allow"}}`, `{"Statement": {"Effect": "Allow", "Actions": "*"}}`} {
+	for _, content := range []string{
+		`{}`, `{"Statement": {"Effect": "allow", "Action": "*"}}`, `{"Statement": {"Effect": "Allow"}}`,
+		`{"Statement": {"Effect": "Allow", "Actions": "*"}}`,
+	} {
 		if _, err := Parse("p", content); err == nil {
 			t.Errorf("%s was accepted", content)
 		}
@@ -77,7 +85,9 @@ func randomStatements(r *rand.Rand, effects ...string) (all []Statement) {
 	for range 1 + r.IntN(6) {
 		s := Statement{Effect: effects[r.IntN(len(effects))], Action: List{"s:" + word(r, "ab*")}, Resource: List{word(r, "ab*")}}
 		if r.IntN(2) == 0 {
-			s.Condition = Conditions{[]string{"StringLike", "StringNotEquals", "StringEqualsIfExists"}[r.IntN(3)]: {"k": {word(r, "a*")}}}
+			s.Condition = Conditions{
+				[]string{"StringLike", "StringNotEquals", "StringEqualsIfExists"}[r.IntN(3)]: {"k": {word(r, "a*")}},
+			}
 		}
 		all = append(all, s)
 	}

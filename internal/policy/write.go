@@ -79,7 +79,8 @@ func Snippet(statements ...Statement) text.Text {
 // publicKey reports whether a condition key is AWS's own, with no tag key or issuer in it.
 func publicKey(key string) bool {
 	service, name, _ := strings.Cut(strings.ToLower(key), ":")
-	return slices.Contains([]string{"aws", "ec2", "iam", "kms", "sts", "ssm", "sqs", "arc-zonal-shift"}, service) && !strings.ContainsAny(name, "/:")
+	return slices.Contains([]string{"aws", "ec2", "iam", "kms", "sts", "ssm", "sqs", "arc-zonal-shift"}, service) &&
+		!strings.ContainsAny(name, "/:")
 }
 
 // KeyText words a condition key.

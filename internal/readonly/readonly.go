@@ -24,15 +24,20 @@ const (
 
 var calls = map[Use][]string{
 	Caller: {
-		"ec2:DescribeCapacityReservations", "ec2:DescribeImages", "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes",
-		"ec2:DescribeInstances", "ec2:DescribeNatGateways", "ec2:DescribePlacementGroups", "ec2:DescribeRegions", "ec2:DescribeRouteTables",
+		"ec2:DescribeCapacityReservations", "ec2:DescribeImages", "ec2:DescribeInstanceTypeOfferings",
+		"ec2:DescribeInstanceTypes",
+		"ec2:DescribeInstances", "ec2:DescribeNatGateways", "ec2:DescribePlacementGroups", "ec2:DescribeRegions",
+		"ec2:DescribeRouteTables",
 		"ec2:DescribeSecurityGroups", "ec2:DescribeSnapshots", "ec2:DescribeSubnets", "ec2:DescribeVpcEndpoints",
 		"ec2:GetEbsDefaultKmsKeyId", "ec2:GetEbsEncryptionByDefault",
-		"eks:DescribeAccessEntry", "eks:DescribeCluster", "eks:DescribeFargateProfile", "eks:DescribeNodegroup", "eks:DescribePodIdentityAssociation",
+		"eks:DescribeAccessEntry", "eks:DescribeCluster", "eks:DescribeFargateProfile", "eks:DescribeNodegroup",
+		"eks:DescribePodIdentityAssociation",
 		"eks:ListAddons", "eks:ListClusters", "eks:ListFargateProfiles", "eks:ListNodegroups", "eks:ListPodIdentityAssociations",
 		"events:DescribeRule", "events:ListRuleNamesByTarget", "events:ListTargetsByRule", "events:TestEventPattern",
-		"iam:GetInstanceProfile", "iam:GetOpenIDConnectProvider", "iam:GetPolicy", "iam:GetPolicyVersion", "iam:GetRole", "iam:GetRolePolicy",
-		"iam:GetUser", "iam:GetUserPolicy", "iam:ListAttachedRolePolicies", "iam:ListAttachedUserPolicies", "iam:ListGroupsForUser",
+		"iam:GetInstanceProfile", "iam:GetOpenIDConnectProvider", "iam:GetPolicy", "iam:GetPolicyVersion", "iam:GetRole",
+		"iam:GetRolePolicy",
+		"iam:GetUser", "iam:GetUserPolicy", "iam:ListAttachedRolePolicies", "iam:ListAttachedUserPolicies",
+		"iam:ListGroupsForUser",
 		"iam:ListInstanceProfiles", "iam:ListRolePolicies", "iam:ListRoles", "iam:ListUserPolicies",
 		"iam:SimulateCustomPolicy", "iam:SimulatePrincipalPolicy",
 		"kms:DescribeKey", "kms:GetKeyPolicy", "kms:ListGrants",
@@ -42,7 +47,10 @@ var calls = map[Use][]string{
 		"sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ListQueues",
 		"ssm:GetParameter",
 	},
-	Principal:   {"ec2:DescribeAvailabilityZones", "ec2:DescribeInstanceStatus", "ec2:DescribeLaunchTemplates", "ec2:DescribeSpotPriceHistory"},
+	Principal: {
+		"ec2:DescribeAvailabilityZones", "ec2:DescribeInstanceStatus", "ec2:DescribeLaunchTemplates",
+		"ec2:DescribeSpotPriceHistory",
+	},
 	DryRun:      {"ec2:CreateFleet", "ec2:CreateLaunchTemplate", "ec2:RunInstances"},
 	Credentials: {"sts:AssumeRole", "sts:GetCallerIdentity"},
 }
@@ -59,5 +67,10 @@ func Lookup(action string) (Use, bool) {
 
 // CheckerPolicy is what the caller needs for every check.
 func CheckerPolicy() policy.Document {
-	return policy.NewDocument(policy.Statement{Sid: "KarpPreflightReads", Effect: policy.Allow, Action: slices.Clone(calls[Caller]), Resource: policy.List{"*"}})
+	return policy.NewDocument(policy.Statement{
+		Sid:      "KarpPreflightReads",
+		Effect:   policy.Allow,
+		Action:   slices.Clone(calls[Caller]),
+		Resource: policy.List{"*"},
+	})
 }

@@ -39,21 +39,28 @@ func misspellings(kind karpenter.Kind, term karpenter.Term, all []karpenter.Reso
 	var guesses []guess
 	keys := slices.Sorted(maps.Keys(term.Tags))
 	if i := slices.IndexFunc(keys, func(key string) bool { return strings.HasPrefix(key, "tag:") }); i >= 0 {
-		guesses = append(guesses, guess{text.F(`Karpenter adds "tag:" itself, so the key %s asks for a tag that is named so.`, keys[i]), withTags(term, func(tags map[string]string) {
-			clear(tags)
-			for key, value := range term.Tags {
-				tags[strings.TrimPrefix(key, "tag:")] = value
-			}
-		})})
+		guesses = append(guesses, guess{
+			text.F(`Karpenter adds "tag:" itself, so the key %s asks for a tag that is named so.`, keys[i]),
+			withTags(term, func(tags map[string]string) {
+				clear(tags)
+				for key, value := range term.Tags {
+					tags[strings.TrimPrefix(key, "tag:")] = value
+				}
+			}),
+		})
 	}
 	if term.Name != "" && kind != karpenter.ImageKind {
-		guesses = append(guesses, guess{text.F("The field name does not match the Name tag."), []karpenter.Term{{Tags: map[string]string{"Name": term.Name}}}})
+		guesses = append(guesses, guess{
+			text.F("The field name does not match the Name tag."), []karpenter.Term{{Tags: map[string]string{"Name": term.Name}}},
+		})
 	}
 	for _, key := range keys {
 		value := term.Tags[key]
 		var alternatives []karpenter.Term
 		for part := range strings.SplitSeq(value, ",") {
-			alternatives = append(alternatives, withTags(term, func(tags map[string]string) { tags[key] = strings.TrimSpace(part) })...)
+			alternatives = append(alternatives, withTags(term, func(tags map[string]string) {
+				tags[key] = strings.TrimSpace(part)
+			})...)
 		}
 		if len(alternatives) > 1 {
 			guesses = append(guesses, guess{text.F("A comma is part of the value; alternatives need a term each."), alternatives})
@@ -146,13 +153,16 @@ func (s Selector[T]) NearMiss(ctx context.Context, t *Target, term karpenter.Ter
 	if term.ID != "" {
 		return NearMiss{Why: text.F("It was deleted, or is in another region or account.")}
 	}
-	found, answered := account.Optional(ctx, func(ctx context.Context) ([]T, error) { return s.describe(t.AWS, ctx, karpenter.Query{}) })
+	found, answered := account.Optional(ctx, func(ctx context.Context) ([]T, error) {
+		return s.describe(t.AWS, ctx, karpenter.Query{})
+	})
 	if !answered {
 		return NearMiss{}
 	}
 	all := bases(found)
 	miss := explainMiss(t.Version, s.Kind, term, all)
-	if miss.Matches == nil && slices.ContainsFunc(all, func(r karpenter.Resource) bool { return r.Owner != "" && r.Owner != t.Account }) {
+	if miss.Matches == nil &&
+		slices.ContainsFunc(all, func(r karpenter.Resource) bool { return r.Owner != "" && r.Owner != t.Account }) {
 		miss.Why = text.Join(" ", miss.Why, text.F("Another account shares some, and its tags cannot be seen from this one."))
 	}
 	return miss
@@ -161,7 +171,9 @@ func (s Selector[T]) NearMiss(ctx context.Context, t *Target, term karpenter.Ter
 // ImageMiss looks for what an image term meant.
 func (t *Target) ImageMiss(ctx context.Context, term karpenter.Term) NearMiss {
 	if term.SSMParameter != "" && term.ID == "" {
-		return NearMiss{Why: text.F("The parameter must exist in %s and hold the ID of an image that this account can launch.", t.Region)}
+		return NearMiss{
+			Why: text.F("The parameter must exist in %s and hold the ID of an image that this account can launch.", t.Region),
+		}
 	}
 	search := func(q karpenter.Query) []karpenter.Image {
 		found, _ := account.Optional(ctx, func(ctx context.Context) ([]karpenter.Image, error) { return t.AWS.Images(ctx, q) })
@@ -169,13 +181,17 @@ func (t *Target) ImageMiss(ctx context.Context, term karpenter.Term) NearMiss {
 	}
 	// Without owners, a name that is all wildcards would list every public image.
 	anyOwner := karpenter.ImageKind.Query(karpenter.Oldest, term)
-	if anyOwner.Owners, anyOwner.IncludeDeprecated = nil, true; term.ID != "" || len(term.Tags) > 0 || len(strings.Trim(term.Name, "*?")) > 3 {
+	anyOwner.Owners, anyOwner.IncludeDeprecated = nil, true
+	if term.ID != "" || len(term.Tags) > 0 || len(strings.Trim(term.Name, "*?")) > 3 {
 		if found := search(anyOwner); len(found) > 0 {
 			return t.excluded(term, karpenter.ChooseImages(t.Version, found, t.Now), found[0])
 		}
 	}
 	if term.ID != "" {
-		return NearMiss{Why: text.F("It is in another region, was deregistered or disabled, is not shared with this account, or is hidden by Allowed AMIs.")}
+		return NearMiss{
+			Why: text.F("It is in another region, was deregistered or disabled, is not shared with this account, " +
+				"or is hidden by Allowed AMIs."),
+		}
 	}
 	return explainMiss(t.Version, karpenter.ImageKind, term, bases(search(karpenter.Query{Owners: []string{"self"}})))
 }
@@ -191,10 +207,12 @@ func (t *Target) excluded(term karpenter.Term, best []karpenter.Image, image kar
 		miss.Why = text.F("The image %s is not available.", image.ID)
 	case image.Arch() == "":
 		miss.Why = text.F("The image %s is for neither x86_64 nor arm64.", image.ID)
-	case !image.Deprecated.IsZero() && image.Deprecated.Before(t.Now) && !karpenter.ImageKind.Query(t.Version, term).IncludeDeprecated:
+	case !image.Deprecated.IsZero() && image.Deprecated.Before(t.Now) &&
+		!karpenter.ImageKind.Query(t.Version, term).IncludeDeprecated:
 		miss.Why = text.F("The image %s is deprecated, and this release does not look for such.", image.ID)
 	default:
-		miss.Why = text.F("An image of that description has the owner %s. Without owner, a name is looked for among self and amazon only; make sure that you trust this one.", image.Owner)
+		miss.Why = text.F("An image of that description has the owner %s. "+
+			"Without owner, a name is looked for among self and amazon only; make sure that you trust this one.", image.Owner)
 		term.Owner = image.Owner
 		miss.Instead = []karpenter.Term{term}
 	}

@@ -30,11 +30,19 @@ func (t *Target) NodeClasses(ctx context.Context) ([]*install.Class, error) {
 			return nil, err
 		}
 		discovery := []karpenter.Term{{Tags: map[string]string{"karpenter.sh/discovery": t.Cluster.Text}}}
-		class := karpenter.NodeClass{Name: assumedName, Beta: !karpenter.V1.Has(t.Version), Role: "KarpenterNodeRole-" + t.Cluster.Text, Subnets: discovery, SecurityGroups: discovery}
-		value, because := text.F("subnets and groups tagged karpenter.sh/discovery=%s", t.Cluster.Text), text.F("the getting-started guide has it so")
+		class := karpenter.NodeClass{
+			Name:           assumedName,
+			Beta:           !karpenter.V1.Has(t.Version),
+			Role:           "KarpenterNodeRole-" + t.Cluster.Text,
+			Subnets:        discovery,
+			SecurityGroups: discovery,
+		}
+		value := text.F("subnets and groups tagged karpenter.sh/discovery=%s", t.Cluster.Text)
+		because := text.F("the getting-started guide has it so")
 		switch {
 		case platform == OpenShift:
-			value, because = text.F("the workers' subnets, groups and instance profile"), text.F("OpenShift's installer names them after the infrastructure ID")
+			value = text.F("the workers' subnets, groups and instance profile")
+			because = text.F("OpenShift's installer names them after the infrastructure ID")
 			if t.likeWorkers(ctx, &class) {
 				because = text.F("the worker MachineSets use them")
 			}
@@ -43,22 +51,28 @@ func (t *Target) NodeClasses(ctx context.Context) ([]*install.Class, error) {
 		case class.Beta:
 			class.AMIFamily, value = karpenter.AL2, text.F("%s, and AL2", value)
 		default:
-			class.AMIs, value = []karpenter.Term{{Alias: "al2023@latest"}}, text.F("%s, and al2023@latest", value)
+			class.AMIs = []karpenter.Term{{Alias: "al2023@latest"}}
+			value = text.F("%s, and al2023@latest", value)
 		}
 		fact.Assume(ctx, fact.Assumption{Input: karpenter.InputNodeClass, Value: value, Because: because})
 		return []*install.Class{{NodeClass: class}}, nil
 	})
 }
 
-// Workers returns what OpenShift's own workers launch with, and whether the MachineSets say so or only the installer's conventions.
+// Workers returns what OpenShift's own workers launch with, and whether the MachineSets say so or only the
+// installer's conventions.
 func (t *Target) Workers(ctx context.Context) (w kube.Workers, read bool) {
 	if t.Kube != nil {
-		if w, read = account.Optional(ctx, t.Kube.Workers); read && len(w.Subnets) > 0 {
+		w, read = account.Optional(ctx, t.Kube.Workers)
+		if read && len(w.Subnets) > 0 {
 			return w, true
 		}
 	}
 	id := t.Cluster.Text
-	w = kube.Workers{Profile: id + "-worker-profile", Subnets: []karpenter.Term{{Tags: map[string]string{"Name": id + "-*private-*"}}}}
+	w = kube.Workers{
+		Profile: id + "-worker-profile",
+		Subnets: []karpenter.Term{{Tags: map[string]string{"Name": id + "-*private-*"}}},
+	}
 	for _, suffix := range []string{"-node", "-lb", "-worker-sg"} {
 		w.Groups = append(w.Groups, karpenter.Term{Tags: map[string]string{"Name": id + suffix}})
 	}
@@ -67,8 +81,12 @@ func (t *Target) Workers(ctx context.Context) (w kube.Workers, read bool) {
 
 func (t *Target) likeWorkers(ctx context.Context, class *karpenter.NodeClass) bool {
 	w, read := t.Workers(ctx)
-	class.AMIFamily, class.Role, class.InstanceProfile = karpenter.Custom, "", w.Profile
-	class.Subnets, class.SecurityGroups, class.AMIs = w.Subnets, w.Groups, w.Images
+	class.AMIFamily = karpenter.Custom
+	class.Role = ""
+	class.InstanceProfile = w.Profile
+	class.Subnets = w.Subnets
+	class.SecurityGroups = w.Groups
+	class.AMIs = w.Images
 	return read
 }
 
@@ -82,15 +100,23 @@ func (t *Target) NodePools(ctx context.Context) ([]*install.Pool, error) {
 	return fact.Get(ctx, t.Cache, "pools", func(ctx context.Context) ([]*install.Pool, error) {
 		classes, err := t.NodeClasses(ctx)
 		fact.Assume(ctx, fact.Assumption{
-			Input: karpenter.InputNodePool, Value: text.F("on-demand c, m and r types after generation 2"), Because: text.F("the getting-started guide has it so"),
+			Input:   karpenter.InputNodePool,
+			Value:   text.F("on-demand c, m and r types after generation 2"),
+			Because: text.F("the getting-started guide has it so"),
 		})
 		var pools []*install.Pool
 		for _, class := range classes {
-			pools = append(pools, &install.Pool{NodePool: karpenter.NodePool{Name: class.Name, Class: class.Name, Requirements: []karpenter.Requirement{
-				{Key: karpenter.LabelCapacityType, Operator: karpenter.In, Values: []string{karpenter.OnDemand}},
-				{Key: karpenter.LabelCategory, Operator: karpenter.In, Values: []string{"c", "m", "r"}},
-				{Key: karpenter.LabelGeneration, Operator: karpenter.Gt, Values: []string{"2"}},
-			}}})
+			pools = append(pools, &install.Pool{
+				NodePool: karpenter.NodePool{
+					Name:  class.Name,
+					Class: class.Name,
+					Requirements: []karpenter.Requirement{
+						{Key: karpenter.LabelCapacityType, Operator: karpenter.In, Values: []string{karpenter.OnDemand}},
+						{Key: karpenter.LabelCategory, Operator: karpenter.In, Values: []string{"c", "m", "r"}},
+						{Key: karpenter.LabelGeneration, Operator: karpenter.Gt, Values: []string{"2"}},
+					},
+				},
+			})
 		}
 		return pools, err
 	})
@@ -136,7 +162,8 @@ func (t *Target) nodeRoleName(ctx context.Context, class *install.Class) (string
 		name, because := class.Role, text.F("the getting-started guide names it so")
 		passed, err := t.granted(ctx, "iam:PassRole", strings.TrimSuffix(t.Karpenter().RoleARN(""), "role/"))
 		if len(passed) > 0 {
-			name, because = path.Base(passed[max(0, slices.Index(passed, "role/"+name))]), text.F("the role's policy may pass it")
+			name = path.Base(passed[max(0, slices.Index(passed, "role/"+name))])
+			because = text.F("the role's policy may pass it")
 		}
 		fact.Assume(ctx, fact.Assumption{Input: karpenter.InputNodeRole, Value: text.Named("role", name), Because: because})
 		return name, err
@@ -151,7 +178,11 @@ func (t *Target) NodeRole(ctx context.Context, class *install.Class) (NodeRole, 
 		return role, &Inapplicable{text.F("The node class names no role; see manifest.schema.")}
 	} else if err == nil && name == "" {
 		if !class.Object.Exists() {
-			fact.Assume(ctx, fact.Assumption{Input: karpenter.InputNodeRole, Value: text.F("that of %s", class.InstanceProfile), Because: text.F("OpenShift's workers use it")})
+			fact.Assume(ctx, fact.Assumption{
+				Input:   karpenter.InputNodeRole,
+				Value:   text.F("that of %s", class.InstanceProfile),
+				Because: text.F("OpenShift's workers use it"),
+			})
 		}
 		role.ProfileName = path.Base(class.InstanceProfile)
 		role.Profile, err = t.AWS.Profile(ctx, role.ProfileName)
@@ -161,10 +192,12 @@ func (t *Target) NodeRole(ctx context.Context, class *install.Class) (NodeRole, 
 		role.Identity, err = t.AWS.Role(ctx, name)
 	}
 	// The controller's own role is no node role, unless the controller runs as its node.
-	if principal, _, _ := t.ParseIdentity(t.Role.Text); err == nil && name != "" && principal.Name == name && !strings.Contains(role.Trust.String(), "ec2.amazonaws.com") {
+	if principal, _, _ := t.ParseIdentity(t.Role.Text); err == nil && name != "" && principal.Name == name &&
+		!strings.Contains(role.Trust.String(), "ec2.amazonaws.com") {
 		err = ErrNoNodeRole
 	}
-	if role.Name = name; awserr.Is(err, awserr.NotFound, awserr.Invalid) || err == nil && name == "" {
+	role.Name = name
+	if awserr.Is(err, awserr.NotFound, awserr.Invalid) || err == nil && name == "" {
 		err = ErrNoNodeRole
 	}
 	return role, err

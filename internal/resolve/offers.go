@@ -91,9 +91,11 @@ func (t *Target) Offers(ctx context.Context, pool *install.Pool) ([]karpenter.Of
 // IsFault reports whether err stands for a fault that a check reports, or for an input that was not given.
 func IsFault(err error) bool {
 	_, inapplicable := errors.AsType[*Inapplicable](err)
-	return inapplicable || slices.ContainsFunc([]error{ErrNoCluster, ErrNoSubnets, ErrNoGroups, ErrNoImages, ErrNoNodeRole, ErrNoTypes}, func(fault error) bool {
-		return errors.Is(err, fault)
-	})
+	return inapplicable ||
+		slices.ContainsFunc([]error{ErrNoCluster, ErrNoSubnets, ErrNoGroups, ErrNoImages, ErrNoNodeRole, ErrNoTypes},
+			func(fault error) bool {
+				return errors.Is(err, fault)
+			})
 }
 
 // Launch describes what a pool launches, with stand-ins for whatever a fault leaves open.
@@ -111,7 +113,8 @@ func (t *Target) Launch(ctx context.Context, class *install.Class, pool *install
 	}
 	err := fact.All(lenient(func() error {
 		market, err := t.Market(ctx, class)
-		if l.Subnets, l.Images = market.Subnets, market.Images; err == nil && pool != nil {
+		l.Subnets, l.Images = market.Subnets, market.Images
+		if err == nil && pool != nil {
 			offers, err = t.Offers(ctx, pool)
 		}
 		return err
@@ -133,7 +136,8 @@ func (t *Target) Launch(ctx context.Context, class *install.Class, pool *install
 		return err
 	}), func() (err error) {
 		// Karpenter's own role may not read this setting, and it only matters for a volume that the class leaves unencrypted.
-		if l.EncryptsByDefault, err = t.AWS.EncryptsByDefault(ctx); awserr.Is(err, awserr.Denied) || encryptsAll(class) {
+		l.EncryptsByDefault, err = t.AWS.EncryptsByDefault(ctx)
+		if awserr.Is(err, awserr.Denied) || encryptsAll(class) {
 			return nil
 		}
 		return err
@@ -174,7 +178,9 @@ func Narrow(l *karpenter.Launch, pool *install.Pool, offers []karpenter.Offer) {
 		l.Types = append(l.Types, offer.Name)
 	}
 	// The first image goes with the first type, for the dry run.
-	l.Images = append([]karpenter.Image{*offers[0].Image}, keep(l.Images, func(r karpenter.Resource) bool { return used[r.ID] && r.ID != offers[0].Image.ID })...)
+	l.Images = append([]karpenter.Image{*offers[0].Image}, keep(l.Images, func(r karpenter.Resource) bool {
+		return used[r.ID] && r.ID != offers[0].Image.ID
+	})...)
 }
 
 // Of up to fewTypes instance types and fewSubnets subnets, all are simulated.

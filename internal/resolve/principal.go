@@ -36,16 +36,27 @@ func (t *Target) ParseIdentity(given string) (id account.Identity, accountID str
 	}
 	parsed, err := arn.Parse(given)
 	if !strings.HasPrefix(given, "arn:") {
-		parsed, err = arn.ARN{Partition: t.Partition, AccountID: t.Account, Resource: "role/" + strings.TrimPrefix(strings.TrimPrefix(given, "role/"), "/")}, nil
+		parsed = arn.ARN{
+			Partition: t.Partition,
+			AccountID: t.Account,
+			Resource:  "role/" + strings.TrimPrefix(strings.TrimPrefix(given, "role/"), "/"),
+		}
+		err = nil
 	}
 	kind, rest, _ := strings.Cut(parsed.Resource, "/")
 	if kind == "assumed-role" {
 		kind, rest = "role", strings.Split(rest, "/")[0]
 	}
 	if err != nil || kind != "role" && kind != "user" || !iamName.MatchString(path.Base(rest)) {
-		return id, "", fmt.Errorf("%q is not a role's name or the ARN of a role or user, such as arn:aws:iam::111122223333:role/KarpenterController", given)
+		return id, "",
+			fmt.Errorf("%q is not a role's name or the ARN of a role or user, such as arn:aws:iam::111122223333:role/KarpenterController",
+				given)
 	}
-	id = account.Identity{ARN: fmt.Sprintf("arn:%s:iam::%s:%s/%s", parsed.Partition, parsed.AccountID, kind, rest), Name: path.Base(rest), User: kind == "user"}
+	id = account.Identity{
+		ARN:  fmt.Sprintf("arn:%s:iam::%s:%s/%s", parsed.Partition, parsed.AccountID, kind, rest),
+		Name: path.Base(rest),
+		User: kind == "user",
+	}
 	return id, parsed.AccountID, nil
 }
 
@@ -54,7 +65,8 @@ func (t *Target) SettleRole(ctx context.Context) error {
 	if t.Role.Text == "" && len(t.PolicyFiles) == 0 {
 		role, err := t.associatedRole(ctx)
 		if role == "" {
-			return errors.Join(errors.New("nothing names Karpenter's role: no service account annotation, and no single Pod Identity association; "+
+			return errors.Join(errors.New("nothing names Karpenter's role: no service account annotation, "+
+				"and no single Pod Identity association; "+
 				"pass --role ARN, --role caller if these credentials are Karpenter's own, or --policy-file for a role not yet created"), err)
 		}
 		t.Role = install.Value{Text: role}
@@ -64,7 +76,8 @@ func (t *Target) SettleRole(ctx context.Context) error {
 	}
 	_, accountID, err := t.ParseIdentity(t.Role.Text)
 	if err == nil && accountID != t.Account {
-		err = fmt.Errorf("the principal is in account %s, and the credentials are for %s; pass --profile or --assume-role to read from %[1]s", accountID, t.Account)
+		err = fmt.Errorf("the principal is in account %s, and the credentials are for %s; pass --profile or --assume-role to read from %[1]s",
+			accountID, t.Account)
 	}
 	return err
 }
@@ -72,7 +85,8 @@ func (t *Target) SettleRole(ctx context.Context) error {
 func (t *Target) associatedRole(ctx context.Context) (string, error) {
 	all, err := t.AWS.Associations(ctx, t.Cluster.Text)
 	all = slices.DeleteFunc(slices.Clone(all), func(a account.Association) bool {
-		return !t.fits(Pod{a.Namespace, a.ServiceAccount}) || !t.ServiceAccount.Given && !strings.Contains(a.ServiceAccount, "karpenter")
+		return !t.fits(Pod{a.Namespace, a.ServiceAccount}) ||
+			!t.ServiceAccount.Given && !strings.Contains(a.ServiceAccount, "karpenter")
 	})
 	if len(all) != 1 {
 		if awserr.Is(err, awserr.NotFound) {
@@ -130,7 +144,8 @@ func (p Pod) Text() text.Text { return text.F("%s/%s", p.Namespace, p.ServiceAcc
 
 // fits reports whether a pod, whose names may be patterns, agrees with what was given.
 func (t *Target) fits(p Pod) bool {
-	return (!t.Namespace.Given || policy.Like(p.Namespace, t.Namespace.Text)) && (!t.ServiceAccount.Given || policy.Like(p.ServiceAccount, t.ServiceAccount.Text))
+	return (!t.Namespace.Given || policy.Like(p.Namespace, t.Namespace.Text)) &&
+		(!t.ServiceAccount.Given || policy.Like(p.ServiceAccount, t.ServiceAccount.Text))
 }
 
 // Pod returns where the controller runs. What was not given is taken from the role's association or trust policy.
@@ -152,7 +167,9 @@ func (t *Target) Pod(ctx context.Context) (Pod, error) {
 			because = source
 		}
 		if len(candidates) > 0 && !usual {
-			pod = Pod{instanceOf(candidates[0].Namespace, pod.Namespace), instanceOf(candidates[0].ServiceAccount, pod.ServiceAccount)}
+			pod = Pod{
+				instanceOf(candidates[0].Namespace, pod.Namespace), instanceOf(candidates[0].ServiceAccount, pod.ServiceAccount),
+			}
 		}
 		fact.Assume(ctx, fact.Assumption{Input: karpenter.InputServiceAccount, Value: pod.Text(), Because: because})
 		return pod, err
@@ -169,7 +186,8 @@ func instanceOf(pattern, usual string) string {
 
 func (t *Target) trustedPods(ctx context.Context) (pods []Pod, because text.Text, err error) {
 	id, err := t.Principal(ctx)
-	if _, inapplicable := errors.AsType[*Inapplicable](err); inapplicable || errors.Is(err, ErrNoPrincipal) || awserr.Is(err, awserr.Denied) {
+	if _, inapplicable := errors.AsType[*Inapplicable](err); inapplicable || errors.Is(err, ErrNoPrincipal) ||
+		awserr.Is(err, awserr.Denied) {
 		return nil, because, nil
 	} else if err != nil {
 		return nil, because, err
@@ -184,7 +202,8 @@ func (t *Target) trustedPods(ctx context.Context) (pods []Pod, because text.Text
 	for _, s := range id.Trust.Statement {
 		for _, test := range s.Tests() {
 			for _, value := range test.Values {
-				if rest, ok := strings.CutPrefix(value, "system:serviceaccount:"); ok && s.Effect == policy.Allow && strings.HasSuffix(test.Key, ":sub") {
+				if rest, ok := strings.CutPrefix(value, "system:serviceaccount:"); ok && s.Effect == policy.Allow &&
+					strings.HasSuffix(test.Key, ":sub") {
 					namespace, name, _ := strings.Cut(rest, ":")
 					pods = append(pods, Pod{namespace, cmp.Or(name, "*")})
 				}
@@ -214,7 +233,9 @@ func (t *Target) RoleAssociations(ctx context.Context) ([]account.Association, e
 		named := a.ServiceAccount == t.ServiceAccount.Text || strings.Contains(a.Namespace+a.ServiceAccount, "karpenter")
 		return fmt.Sprint(!named, a.Namespace, a.ServiceAccount)
 	}
-	all = slices.SortedFunc(slices.Values(all), func(a, b account.Association) int { return cmp.Compare(unlikely(a), unlikely(b)) })
+	all = slices.SortedFunc(slices.Values(all), func(a, b account.Association) int {
+		return cmp.Compare(unlikely(a), unlikely(b))
+	})
 	all, err = fact.Map(all[:min(len(all), maxAssociations)], func(a account.Association) (account.Association, error) {
 		return t.AWS.Describe(ctx, t.Cluster.Text, a)
 	})
@@ -257,8 +278,11 @@ func (t *Target) Actor(ctx context.Context) (Actor, error) {
 		if err != nil && !errors.Is(err, ErrNoCluster) && !awserr.Is(err, awserr.Denied) {
 			return actor, err
 		}
-		if i := slices.IndexFunc(associations, func(a account.Association) bool { return t.fits(Pod{a.Namespace, a.ServiceAccount}) }); i >= 0 && !t.UsesIRSA() {
-			if next, err = associations[i].TargetRole, t.addSession(&actor, associations[i]); err != nil {
+		if i := slices.IndexFunc(associations, func(a account.Association) bool {
+			return t.fits(Pod{a.Namespace, a.ServiceAccount})
+		}); i >= 0 && !t.UsesIRSA() {
+			next, err = associations[i].TargetRole, t.addSession(&actor, associations[i])
+			if err != nil {
 				return actor, err
 			}
 		}
@@ -268,7 +292,8 @@ func (t *Target) Actor(ctx context.Context) (Actor, error) {
 		if next == "" {
 			return actor, nil
 		}
-		if actor.Identity, err = t.readIdentity(ctx, next); errors.Is(err, ErrNoPrincipal) {
+		actor.Identity, err = t.readIdentity(ctx, next)
+		if errors.Is(err, ErrNoPrincipal) {
 			return actor, ErrNoPrincipal
 		}
 		return actor, err
@@ -279,7 +304,8 @@ func (t *Target) Actor(ctx context.Context) (Actor, error) {
 func (t *Target) UsesIRSA() bool { return t.Controller() != nil && t.Controller().Role.Text != "" }
 
 func (t *Target) addSession(actor *Actor, a account.Association) error {
-	if actor.PodIdentity = true; !a.Untagged {
+	actor.PodIdentity = true
+	if !a.Untagged {
 		actor.SessionTags = map[string]string{
 			"eks-cluster-name": t.Cluster.Text, "eks-cluster-arn": t.Karpenter().ClusterARN(),
 			"kubernetes-namespace": a.Namespace, "kubernetes-service-account": a.ServiceAccount,
@@ -321,8 +347,10 @@ func (t *Target) granted(ctx context.Context, action, prefix string) ([]string, 
 	for _, d := range documents {
 		for _, s := range d.Statement {
 			for _, resource := range s.Resource {
-				head, name := resource[:strings.LastIndex(resource, ":")+1], resource[strings.LastIndex(resource, ":")+1:]
-				if s.Effect == policy.Allow && s.NamesAction(action) && policy.Like(head, prefix) && name != "" && !strings.ContainsAny(name, "*?$") {
+				head := resource[:strings.LastIndex(resource, ":")+1]
+				name := resource[strings.LastIndex(resource, ":")+1:]
+				if s.Effect == policy.Allow && s.NamesAction(action) && policy.Like(head, prefix) && name != "" &&
+					!strings.ContainsAny(name, "*?$") {
 					resources = append(resources, name)
 				}
 			}

@@ -26,7 +26,8 @@ func parseQueue(setting string) QueueName {
 	if parsed, err := arn.Parse(setting); err == nil {
 		return QueueName{parsed.Resource, "an ARN", parsed.AccountID}
 	}
-	if parsed, err := url.Parse(setting); err == nil && strings.Contains(setting, "amazonaws.com") && strings.Count(parsed.Path, "/") >= 2 {
+	if parsed, err := url.Parse(setting); err == nil && strings.Contains(setting, "amazonaws.com") &&
+		strings.Count(parsed.Path, "/") >= 2 {
 		parts := strings.Split(strings.Trim(parsed.Path, "/"), "/")
 		return QueueName{parts[len(parts)-1], "a URL", parts[max(0, len(parts)-2)]}
 	}
@@ -38,7 +39,8 @@ func (t *Target) QueueName(ctx context.Context) (QueueName, error) {
 	none := &Inapplicable{text.F("No interruption queue is set.")}
 	switch {
 	case t.Queue.Hidden:
-		return QueueName{}, text.Errorf("INTERRUPTION_QUEUE may come from a Secret or ConfigMap, which this tool does not read. Pass --interruption-queue.")
+		return QueueName{},
+			text.Errorf("INTERRUPTION_QUEUE may come from a Secret or ConfigMap, which this tool does not read. Pass --interruption-queue.")
 	case t.Queue.Given && t.Queue.Text == "":
 		return QueueName{}, none
 	case t.Queue.Given:
@@ -48,9 +50,14 @@ func (t *Target) QueueName(ctx context.Context) (QueueName, error) {
 	}
 	return fact.Get(ctx, t.Cache, "queue name", func(ctx context.Context) (QueueName, error) {
 		assume := func(name string, because text.Public) (QueueName, error) {
-			fact.Assume(ctx, fact.Assumption{Input: karpenter.InputQueue, Value: text.Named("queue", name), Because: text.F("%s", because)})
+			fact.Assume(ctx, fact.Assumption{
+				Input:   karpenter.InputQueue,
+				Value:   text.Named("queue", name),
+				Because: text.F("%s", because),
+			})
 			if name == "" {
-				return QueueName{}, &Inapplicable{text.F("No interruption queue is given or named by the role; pass --interruption-queue.")}
+				return QueueName{},
+					&Inapplicable{text.F("No interruption queue is given or named by the role; pass --interruption-queue.")}
 			}
 			return QueueName{Name: name}, nil
 		}
@@ -58,7 +65,9 @@ func (t *Target) QueueName(ctx context.Context) (QueueName, error) {
 		if err != nil {
 			return QueueName{}, err
 		} else if len(named) > 0 {
-			return assume(named[max(0, slices.IndexFunc(named, func(name string) bool { return strings.Contains(name, t.Cluster.Text) }))], "the role's policy names it")
+			return assume(named[max(0, slices.IndexFunc(named, func(name string) bool {
+				return strings.Contains(name, t.Cluster.Text)
+			}))], "the role's policy names it")
 		} else if t.AWS == nil {
 			return assume(t.Cluster.Text, "the getting-started guide names it after the cluster")
 		}

@@ -33,9 +33,17 @@ type Selector[T karpenter.Selectable] struct {
 
 // The selectors.
 var (
-	Subnets = Selector[karpenter.Subnet]{karpenter.SubnetKind, func(c *install.Class) []karpenter.Term { return c.Subnets }, (*account.Account).Subnets, ErrNoSubnets}
-	Groups  = Selector[account.Group]{karpenter.GroupKind, func(c *install.Class) []karpenter.Term { return c.SecurityGroups }, (*account.Account).Groups, ErrNoGroups}
-	Images  = Selector[karpenter.Image]{karpenter.ImageKind, func(c *install.Class) []karpenter.Term { return c.AMIs }, (*account.Account).Images, ErrNoImages}
+	Subnets = Selector[karpenter.Subnet]{
+		karpenter.SubnetKind, func(c *install.Class) []karpenter.Term { return c.Subnets }, (*account.Account).Subnets,
+		ErrNoSubnets,
+	}
+	Groups = Selector[account.Group]{
+		karpenter.GroupKind, func(c *install.Class) []karpenter.Term { return c.SecurityGroups }, (*account.Account).Groups,
+		ErrNoGroups,
+	}
+	Images = Selector[karpenter.Image]{
+		karpenter.ImageKind, func(c *install.Class) []karpenter.Term { return c.AMIs }, (*account.Account).Images, ErrNoImages,
+	}
 )
 
 // manyTerms is the number of distinct terms beyond which one list of everything is cheaper than a call for each.
@@ -109,7 +117,8 @@ func keep[T karpenter.Selectable](all []T, matches func(karpenter.Resource) bool
 func unite[T karpenter.Selectable](perTerm [][]T) Selection[T] {
 	var selection Selection[T]
 	for i, found := range perTerm {
-		if selection.Found = append(selection.Found, found...); len(found) == 0 {
+		selection.Found = append(selection.Found, found...)
+		if len(found) == 0 {
 			selection.Empty = append(selection.Empty, i)
 		}
 	}
@@ -145,10 +154,13 @@ func (t *Target) Images(ctx context.Context, class *install.Class) (Selection[ka
 		return selection, &Inapplicable{text.F("No image is known for this platform; pass the EC2NodeClass with -f.")}
 	} else {
 		var perTerm [][]karpenter.Image
-		perTerm, err = fact.Map(class.AMIs, func(term karpenter.Term) ([]karpenter.Image, error) { return t.termImages(ctx, term) })
+		perTerm, err = fact.Map(class.AMIs, func(term karpenter.Term) ([]karpenter.Image, error) {
+			return t.termImages(ctx, term)
+		})
 		selection = unite(perTerm)
 	}
-	if selection.Found = karpenter.ChooseImages(t.Version, selection.Found, t.Now); err == nil && len(selection.Found) == 0 {
+	selection.Found = karpenter.ChooseImages(t.Version, selection.Found, t.Now)
+	if err == nil && len(selection.Found) == 0 {
 		err = ErrNoImages
 	}
 	return selection, err
@@ -204,7 +216,9 @@ func (t *Target) AliasImages(ctx context.Context, alias karpenter.Alias) ([]karp
 }
 
 // Network returns a class's subnets and groups, once they are known to lie in one VPC, the cluster's.
-func (t *Target) Network(ctx context.Context, class *install.Class) (subnets []karpenter.Subnet, groups []account.Group, err error) {
+func (t *Target) Network(
+	ctx context.Context, class *install.Class,
+) (subnets []karpenter.Subnet, groups []account.Group, err error) {
 	err = fact.All(func() (err error) {
 		subnets, err = t.Subnets(ctx, class)
 		return err
@@ -231,7 +245,8 @@ func (t *Target) VPC(ctx context.Context, subnets []karpenter.Subnet) (vpc strin
 	}
 	count := map[string]int{}
 	for _, s := range subnets {
-		if count[s.VPC]++; count[s.VPC] > count[vpc] {
+		count[s.VPC]++
+		if count[s.VPC] > count[vpc] {
 			vpc = s.VPC
 		}
 	}

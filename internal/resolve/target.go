@@ -70,7 +70,9 @@ type Target struct {
 func (t *Target) Release(ctx context.Context) karpenter.Version {
 	if t.Named.IsZero() {
 		fact.Assume(ctx, fact.Assumption{
-			Input: karpenter.InputVersion, Value: text.F("%s", t.Version), Because: text.F("it is the newest release that this tool knows"),
+			Input:   karpenter.InputVersion,
+			Value:   text.F("%s", t.Version),
+			Because: text.F("it is the newest release that this tool knows"),
 		})
 	}
 	return t.Version
@@ -78,7 +80,14 @@ func (t *Target) Release(ctx context.Context) karpenter.Version {
 
 // Karpenter returns the controller whose calls are to be judged.
 func (t *Target) Karpenter() karpenter.Controller {
-	return karpenter.Controller{Version: t.Version, Partition: t.Partition, Region: t.Region, Account: t.Account, Cluster: t.Cluster.Text, Settings: t.Settings()}
+	return karpenter.Controller{
+		Version:   t.Version,
+		Partition: t.Partition,
+		Region:    t.Region,
+		Account:   t.Account,
+		Cluster:   t.Cluster.Text,
+		Settings:  t.Settings(),
+	}
 }
 
 // Controllers returns the controller to install and, in an upgrade, the one that runs until then.
@@ -87,7 +96,9 @@ func (t *Target) Controllers(ctx context.Context) []karpenter.Controller {
 	all := []karpenter.Controller{t.Karpenter()}
 	if t.From.Compare(karpenter.Oldest) >= 0 {
 		running := all[0]
-		running.Version, running.ZonalShift, running.EKSControlPlane = t.From, false, false
+		running.Version = t.From
+		running.ZonalShift = false
+		running.EKSControlPlane = false
 		all = append(all, running)
 	}
 	return all
@@ -127,7 +138,8 @@ func (t *Target) Platform(ctx context.Context) (Platform, error) {
 
 func (t *Target) looksLikeOpenShift() bool {
 	return strings.Contains(t.Endpoint.Text, "//api-int.") || slices.ContainsFunc(t.Classes, func(c *install.Class) bool {
-		return c.InstanceProfile == t.Cluster.Text+"-worker-profile" || strings.Contains(c.UserData, `"ignition"`) && strings.Contains(c.UserData, "/config/")
+		return c.InstanceProfile == t.Cluster.Text+"-worker-profile" ||
+			strings.Contains(c.UserData, `"ignition"`) && strings.Contains(c.UserData, "/config/")
 	})
 }
 
@@ -140,7 +152,8 @@ func (t *Target) meantForEKS(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	id, err := t.Principal(ctx)
-	if trust := id.Trust.String(); strings.Contains(trust, "oidc.eks.") || strings.Contains(trust, "oidc-eks.") || strings.Contains(trust, PodIdentityService) {
+	if trust := id.Trust.String(); strings.Contains(trust, "oidc.eks.") || strings.Contains(trust, "oidc-eks.") ||
+		strings.Contains(trust, PodIdentityService) {
 		return true, nil
 	}
 	if _, inapplicable := errors.AsType[*Inapplicable](err); inapplicable || errors.Is(err, ErrNoPrincipal) {
@@ -195,11 +208,15 @@ type Namesake struct{ Name, Region string }
 
 // SimilarClusters finds the EKS clusters that may have been meant.
 func (t *Target) SimilarClusters(ctx context.Context) []Namesake {
-	return t.namesakes(ctx, t.Cluster.Text, func(ctx context.Context, region string) ([]string, error) { return t.AWS.ClusterNames(ctx, region) })
+	return t.namesakes(ctx, t.Cluster.Text, func(ctx context.Context, region string) ([]string, error) {
+		return t.AWS.ClusterNames(ctx, region)
+	})
 }
 
 // namesakes looks for similar names in the region and, if there are none, for the same name in other regions.
-func (t *Target) namesakes(ctx context.Context, name string, list func(ctx context.Context, region string) ([]string, error)) []Namesake {
+func (t *Target) namesakes(
+	ctx context.Context, name string, list func(ctx context.Context, region string) ([]string, error),
+) []Namesake {
 	var found []Namesake
 	here, _ := account.Optional(ctx, func(ctx context.Context) ([]string, error) { return list(ctx, t.Region) })
 	for _, similar := range text.Similar(name, here) {

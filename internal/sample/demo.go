@@ -57,12 +57,17 @@ func Demo() (*World, install.Inputs) {
 	const name = "harbour"
 	w := Healthy(name)
 	// The region lock forgets the Pricing API, the node role has no access entry, and the GPU quota is still zero.
-	w.SCPs = append(w.SCPs, Policy("RegionLock", Deny("ec2:* pricing:* sqs:*", "*", policy.Conditions{"StringNotEquals": {"aws:RequestedRegion": {w.Region}}})))
+	w.SCPs = append(w.SCPs,
+		Policy("RegionLock",
+			Deny("ec2:* pricing:* sqs:*", "*", policy.Conditions{"StringNotEquals": {"aws:RequestedRegion": {w.Region}}})))
 	delete(w.Entries, name+"-node")
 	values := strings.Replace(w.Values(name), "interruptionQueue: "+name, "interruptionQueue: "+w.ARN("sqs", name), 1)
 	nodes := strings.Join([]string{
 		Class(name, "default"), Pool("general", "default"), strings.Replace(Pool("gpu", "default"), "[c, m, r]", "[g]", 1),
 		strings.Replace(Class(name, "batch"), "{karpenter.sh/discovery: harbour}", `{"tag:Name": harbour-private-*}`, 1),
 	}, "---\n")
-	return w, install.Inputs{Version: "1.14.1", Files: []install.File{{Name: "values.yaml", Content: []byte(values)}, {Name: "nodes.yaml", Content: []byte(nodes)}}}
+	return w, install.Inputs{
+		Version: "1.14.1",
+		Files:   []install.File{{Name: "values.yaml", Content: []byte(values)}, {Name: "nodes.yaml", Content: []byte(nodes)}},
+	}
 }

@@ -32,7 +32,8 @@ func filtered[T any](all []T, filters []types.Filter, describe func(T) fields) [
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool {
 		described := describe(item)
 		for i, f := range filters {
-			if values, known := described[*f.Name]; (known || strings.HasPrefix(*f.Name, "tag")) && !slices.ContainsFunc(values, tests[i]) {
+			if values, known := described[*f.Name]; (known || strings.HasPrefix(*f.Name, "tag")) &&
+				!slices.ContainsFunc(values, tests[i]) {
 				return true
 			}
 		}
@@ -46,7 +47,10 @@ func (w *World) answerEC2(call Call, input any) (any, error) {
 	}
 	switch in := input.(type) {
 	case *ec2.DescribeSubnetsInput:
-		items, next := page(w, filtered(w.Subnets, in.Filters, func(s types.Subnet) fields { return tagged(s.Tags, fields{"subnet-id": {*s.SubnetId}}) }), in.NextToken, in.MaxResults)
+		items, next := page(w,
+			filtered(w.Subnets, in.Filters, func(s types.Subnet) fields {
+				return tagged(s.Tags, fields{"subnet-id": {*s.SubnetId}})
+			}), in.NextToken, in.MaxResults)
 		return &ec2.DescribeSubnetsOutput{Subnets: items, NextToken: next}, nil
 	case *ec2.DescribeSecurityGroupsInput:
 		items, next := page(w, filtered(w.Groups, in.Filters, func(g types.SecurityGroup) fields {
@@ -54,13 +58,17 @@ func (w *World) answerEC2(call Call, input any) (any, error) {
 		}), in.NextToken, in.MaxResults)
 		return &ec2.DescribeSecurityGroupsOutput{SecurityGroups: items, NextToken: next}, nil
 	case *ec2.DescribeImagesInput:
-		owners := append(in.Filters, types.Filter{Name: aws.String("owner"), Values: append([]string{"*"}[:max(0, 1-len(in.Owners))], in.Owners...)})
+		owners := append(in.Filters, types.Filter{
+			Name: aws.String("owner"), Values: append([]string{"*"}[:max(0, 1-len(in.Owners))], in.Owners...),
+		})
 		items, next := page(w, filtered(w.Images, owners, func(i types.Image) fields {
 			self := ""
 			if *i.OwnerId == w.Account {
 				self = "self"
 			}
-			return tagged(i.Tags, fields{"image-id": {*i.ImageId}, "name": {*i.Name}, "owner": {*i.OwnerId, aws.ToString(i.ImageOwnerAlias), self}})
+			return tagged(i.Tags, fields{
+				"image-id": {*i.ImageId}, "name": {*i.Name}, "owner": {*i.OwnerId, aws.ToString(i.ImageOwnerAlias), self},
+			})
 		}), in.NextToken, in.MaxResults)
 		return &ec2.DescribeImagesOutput{Images: items, NextToken: next}, nil
 	case *ec2.DescribeInstanceTypesInput:
@@ -70,7 +78,9 @@ func (w *World) answerEC2(call Call, input any) (any, error) {
 		var all []types.InstanceTypeOffering
 		for _, t := range w.types(in.Filters) {
 			for _, zone := range "abc" {
-				all = append(all, types.InstanceTypeOffering{InstanceType: t.InstanceType, Location: aws.String(call.Region + string(zone))})
+				all = append(all, types.InstanceTypeOffering{
+					InstanceType: t.InstanceType, Location: aws.String(call.Region + string(zone)),
+				})
 			}
 		}
 		items, next := page(w, all, in.NextToken, in.MaxResults)
@@ -81,7 +91,9 @@ func (w *World) answerEC2(call Call, input any) (any, error) {
 }
 
 func (w *World) types(filters []types.Filter) []types.InstanceTypeInfo {
-	return filtered(w.Types, filters, func(t types.InstanceTypeInfo) fields { return fields{"instance-type": {string(t.InstanceType)}} })
+	return filtered(w.Types, filters, func(t types.InstanceTypeInfo) fields {
+		return fields{"instance-type": {string(t.InstanceType)}}
+	})
 }
 
 func (w *World) answerSurroundings(input any) (any, error) {
@@ -99,11 +111,15 @@ func (w *World) answerSurroundings(input any) (any, error) {
 	case *ec2.DescribePlacementGroupsInput:
 		return &ec2.DescribePlacementGroupsOutput{PlacementGroups: w.Placements}, nil
 	case *ec2.DescribeCapacityReservationsInput:
-		return &ec2.DescribeCapacityReservationsOutput{CapacityReservations: slices.DeleteFunc(slices.Clone(w.Reserved), func(r types.CapacityReservation) bool {
-			return !slices.Contains(in.CapacityReservationIds, *r.CapacityReservationId)
-		})}, nil
+		return &ec2.DescribeCapacityReservationsOutput{
+			CapacityReservations: slices.DeleteFunc(slices.Clone(w.Reserved), func(r types.CapacityReservation) bool {
+				return !slices.Contains(in.CapacityReservationIds, *r.CapacityReservationId)
+			}),
+		}, nil
 	case *ec2.DescribeRegionsInput:
-		return &ec2.DescribeRegionsOutput{Regions: []types.Region{{RegionName: &w.Region}, {RegionName: aws.String("eu-west-1")}}}, nil
+		return &ec2.DescribeRegionsOutput{
+			Regions: []types.Region{{RegionName: &w.Region}, {RegionName: aws.String("eu-west-1")}},
+		}, nil
 	case *ec2.GetEbsEncryptionByDefaultInput:
 		return &ec2.GetEbsEncryptionByDefaultOutput{EbsEncryptionByDefault: aws.Bool(false)}, nil
 	case *ec2.GetEbsDefaultKmsKeyIdInput:

@@ -31,7 +31,9 @@ func Policy(name string, statements ...policy.Statement) policy.Document {
 
 // Allow returns a statement that allows space-separated actions.
 func Allow(actions, resource string, conditions policy.Conditions) policy.Statement {
-	return policy.Statement{Effect: policy.Allow, Action: strings.Fields(actions), Resource: policy.List{resource}, Condition: conditions}
+	return policy.Statement{
+		Effect: policy.Allow, Action: strings.Fields(actions), Resource: policy.List{resource}, Condition: conditions,
+	}
 }
 
 // Deny returns a statement that denies space-separated actions.
@@ -43,7 +45,10 @@ func Deny(actions, resource string, conditions policy.Conditions) policy.Stateme
 
 // Trust returns a trust policy.
 func Trust(kind, principal, actions string, conditions policy.Conditions) policy.Document {
-	return policy.NewDocument(policy.Statement{Effect: policy.Allow, Principal: policy.Principals{kind: {principal}}, Action: strings.Fields(actions), Condition: conditions})
+	return policy.NewDocument(policy.Statement{
+		Effect: policy.Allow, Principal: policy.Principals{kind: {principal}}, Action: strings.Fields(actions),
+		Condition: conditions,
+	})
 }
 
 // Tags returns tags from keys and values in turn.
@@ -54,13 +59,16 @@ func Tags(pairs ...string) (tags []ec2.Tag) {
 	return tags
 }
 
-// Healthy returns an account in which Karpenter 1.14 works on the EKS cluster of a name. Every name in it holds that one.
-// The roles are <name>-controller and <name>-node, the queue is <name>, and the tag karpenter.sh/discovery=<name> marks what nodes use.
+// Healthy returns an account in which Karpenter 1.14 works on the EKS cluster of a name. Every name in it holds
+// that one. The roles are <name>-controller and <name>-node, the queue is <name>, and the tag
+// karpenter.sh/discovery=<name> marks what nodes use.
 func Healthy(name string) *World {
 	w := &World{
-		Region: "ap-southeast-2", Account: "111122223333", Caller: name + "-engineer", SCPs: []policy.Document{Policy("FullAWSAccess", Allow("*", "*", nil))},
+		Region: "ap-southeast-2", Account: "111122223333", Caller: name + "-engineer",
+		SCPs:     []policy.Document{Policy("FullAWSAccess", Allow("*", "*", nil))},
 		Profiles: map[string]string{}, Parameters: map[string]string{}, Keys: map[string]*Key{}, Rules: map[string]*Rule{},
-		Quotas: map[string]float64{"L-1216C47A": 640, "L-34B43A08": 640}, Entries: map[string]string{name + "-node": "EC2_LINUX"}, Types: Catalogue(false),
+		Quotas:  map[string]float64{"L-1216C47A": 640, "L-34B43A08": 640},
+		Entries: map[string]string{name + "-node": "EC2_LINUX"}, Types: Catalogue(false),
 	}
 	issuer := "oidc.eks." + w.Region + ".amazonaws.com/id/" + name
 	w.Providers = map[string][]string{issuer: {"sts.amazonaws.com"}}
@@ -69,13 +77,18 @@ func Healthy(name string) *World {
 	w.addQueue(name)
 	w.addImages(34)
 	w.Nodegroups = []eks.Nodegroup{{
-		NodegroupName: aws.String(name + "-system"), NodeRole: aws.String(w.RoleARN(name + "-node")), Subnets: []string{*w.Subnets[0].SubnetId},
+		NodegroupName: aws.String(name + "-system"), NodeRole: aws.String(w.RoleARN(name + "-node")),
+		Subnets:       []string{*w.Subnets[0].SubnetId},
 		ScalingConfig: &eks.NodegroupScalingConfig{DesiredSize: aws.Int32(2)},
 	}}
 	w.Cluster = &eks.Cluster{
-		Name: &name, Status: eks.ClusterStatusActive, Version: aws.String("1.34"), Endpoint: aws.String("https://" + name + ".gr7." + w.Region + ".eks.amazonaws.com"),
-		Identity: &eks.Identity{Oidc: &eks.OIDC{Issuer: aws.String("https://" + issuer)}}, AccessConfig: &eks.AccessConfigResponse{AuthenticationMode: eks.AuthenticationModeApi},
-		ResourcesVpcConfig: &eks.VpcConfigResponse{VpcId: w.Subnets[0].VpcId, ClusterSecurityGroupId: w.Groups[0].GroupId, EndpointPrivateAccess: true},
+		Name: &name, Status: eks.ClusterStatusActive, Version: aws.String("1.34"),
+		Endpoint:     aws.String("https://" + name + ".gr7." + w.Region + ".eks.amazonaws.com"),
+		Identity:     &eks.Identity{Oidc: &eks.OIDC{Issuer: aws.String("https://" + issuer)}},
+		AccessConfig: &eks.AccessConfigResponse{AuthenticationMode: eks.AuthenticationModeApi},
+		ResourcesVpcConfig: &eks.VpcConfigResponse{
+			VpcId: w.Subnets[0].VpcId, ClusterSecurityGroupId: w.Groups[0].GroupId, EndpointPrivateAccess: true,
+		},
 	}
 	return w
 }
@@ -87,25 +100,33 @@ func (w *World) addRoles(name, issuer string) {
 	}
 	launch := Allow("ec2:RunInstances ec2:CreateFleet", "", nil)
 	launch.Resource = nil
-	for _, kind := range []string{"image", "snapshot", "subnet", "security-group", "launch-template", "capacity-reservation", "placement-group"} {
+	for _, kind := range []string{
+		"image", "snapshot", "subnet", "security-group", "launch-template", "capacity-reservation", "placement-group",
+	} {
 		launch.Resource = append(launch.Resource, "arn:aws:ec2:*:*:"+kind+"/*")
 	}
 	byEC2 := Trust("Service", "ec2.amazonaws.com", "sts:AssumeRole", nil)
 	w.Roles[w.Caller] = &Role{Trust: byEC2, Policies: []policy.Document{readonly.CheckerPolicy()}}
 	w.Roles[karpenter.SpotRoleName] = &Role{Trust: Trust("Service", "spot.amazonaws.com", "sts:AssumeRole", nil)}
 	w.Roles[name+"-node"] = &Role{Trust: byEC2, Policies: []policy.Document{
-		Policy(name+"-worker", Allow("ec2:DescribeInstances ecr:GetAuthorizationToken ecr:BatchGetImage ecr:GetDownloadUrlForLayer eks-auth:*", "*", nil)),
+		Policy(name+"-worker",
+			Allow("ec2:DescribeInstances ecr:GetAuthorizationToken ecr:BatchGetImage ecr:GetDownloadUrlForLayer eks-auth:*",
+				"*", nil)),
 	}}
 	w.Roles[name+"-controller"] = &Role{
 		Trust: Trust("Federated", w.ARN("iam", "oidc-provider/"+issuer), "sts:AssumeRoleWithWebIdentity",
 			policy.Conditions{"StringEquals": {issuer + ":sub": {"system:serviceaccount:kube-system:karpenter"}}}),
 		Policies: []policy.Document{
-			Policy(name+"-reads", Allow("ec2:Describe* pricing:GetProducts eks:DescribeCluster iam:ListInstanceProfiles iam:GetInstanceProfile", "*", nil),
+			Policy(name+"-reads",
+				Allow("ec2:Describe* pricing:GetProducts eks:DescribeCluster iam:ListInstanceProfiles iam:GetInstanceProfile",
+					"*", nil),
 				Allow("ssm:GetParameter", "arn:aws:ssm:*::parameter/aws/service/*", nil),
 				Allow("sqs:GetQueueUrl sqs:ReceiveMessage sqs:DeleteMessage", w.ARN("sqs", name), nil)),
 			Policy(name+"-nodes", launch, Allow("iam:PassRole", w.RoleARN(name+"-node"), nil),
-				Allow("ec2:RunInstances ec2:CreateFleet ec2:CreateLaunchTemplate ec2:CreateTags iam:CreateInstanceProfile iam:TagInstanceProfile", "*", owned("Request")),
-				Allow("ec2:CreateTags ec2:TerminateInstances ec2:DeleteLaunchTemplate iam:AddRoleToInstanceProfile iam:RemoveRoleFromInstanceProfile iam:DeleteInstanceProfile", "*", owned("Resource"))),
+				Allow("ec2:RunInstances ec2:CreateFleet ec2:CreateLaunchTemplate ec2:CreateTags iam:CreateInstanceProfile "+
+					"iam:TagInstanceProfile", "*", owned("Request")),
+				Allow("ec2:CreateTags ec2:TerminateInstances ec2:DeleteLaunchTemplate iam:AddRoleToInstanceProfile "+
+					"iam:RemoveRoleFromInstanceProfile iam:DeleteInstanceProfile", "*", owned("Resource"))),
 		},
 	}
 }
@@ -113,9 +134,11 @@ func (w *World) addRoles(name, issuer string) {
 // Subnet returns a private subnet of a VPC in the zone of a letter.
 func (w *World) Subnet(name, vpc, zone string, tags ...string) ec2.Subnet {
 	return ec2.Subnet{
-		SubnetId: aws.String(ID("subnet", name)), VpcId: aws.String(ID("vpc", vpc)), OwnerId: &w.Account, AvailabilityZone: aws.String(w.Region + zone),
-		AvailabilityZoneId: aws.String("az-" + zone), CidrBlock: aws.String(fmt.Sprintf("10.0.%d.0/24", len(w.Subnets)%256)), AvailableIpAddressCount: aws.Int32(200),
-		Tags: Tags(append(tags, "Name", name)...),
+		SubnetId: aws.String(ID("subnet", name)), VpcId: aws.String(ID("vpc", vpc)), OwnerId: &w.Account,
+		AvailabilityZone:   aws.String(w.Region + zone),
+		AvailabilityZoneId: aws.String("az-" + zone), CidrBlock: aws.String(fmt.Sprintf("10.0.%d.0/24", len(w.Subnets)%256)),
+		AvailableIpAddressCount: aws.Int32(200),
+		Tags:                    Tags(append(tags, "Name", name)...),
 	}
 }
 
@@ -134,11 +157,15 @@ func (w *World) addNetwork(name string) {
 		w.Subnets = append(w.Subnets, w.Subnet(name+"-private-"+zone, name, zone, "karpenter.sh/discovery", name))
 	}
 	public := w.Subnet(name+"-public-a", name, "a")
-	w.Subnets, w.Groups = append(w.Subnets, public), []ec2.SecurityGroup{Group(name+"-nodes", name, "karpenter.sh/discovery", name)}
+	w.Subnets = append(w.Subnets, public)
+	w.Groups = []ec2.SecurityGroup{Group(name+"-nodes", name, "karpenter.sh/discovery", name)}
 	nat, everywhere := aws.String(ID("nat", name)), aws.String("0.0.0.0/0")
 	w.NATs = []ec2.NatGateway{{NatGatewayId: nat, SubnetId: public.SubnetId, State: ec2.NatGatewayStateAvailable}}
 	w.RouteTables = []ec2.RouteTable{
-		{RouteTableId: aws.String(ID("rtb", "main")), Associations: []ec2.RouteTableAssociation{{Main: aws.Bool(true)}}, Routes: []ec2.Route{{DestinationCidrBlock: everywhere, NatGatewayId: nat}}},
+		{
+			RouteTableId: aws.String(ID("rtb", "main")), Associations: []ec2.RouteTableAssociation{{Main: aws.Bool(true)}},
+			Routes: []ec2.Route{{DestinationCidrBlock: everywhere, NatGatewayId: nat}},
+		},
 		{
 			RouteTableId: aws.String(ID("rtb", "public")), Associations: []ec2.RouteTableAssociation{{SubnetId: public.SubnetId}},
 			Routes: []ec2.Route{{DestinationCidrBlock: everywhere, GatewayId: aws.String(ID("igw", name))}},
@@ -151,15 +178,20 @@ func (w *World) addQueue(name string) {
 	send.Principal = policy.Principals{"Service": {"events.amazonaws.com"}}
 	w.Queues = map[string]map[string]string{name: {"Policy": policy.NewDocument(send).String()}}
 	for i, e := range karpenter.Events {
-		w.Rules[fmt.Sprintf("%s-event-%d", name, i)] = &Rule{Pattern: fmt.Sprintf(`{"source":[%q],"detail-type":[%q]}`, e.Source, e.DetailType), Queue: name}
+		w.Rules[fmt.Sprintf("%s-event-%d", name, i)] = &Rule{
+			Pattern: fmt.Sprintf(`{"source":[%q],"detail-type":[%q]}`, e.Source, e.DetailType), Queue: name,
+		}
 	}
 }
 
 // Image returns a 20 GiB image.
 func Image(name, owner string, architecture ec2.ArchitectureValues) ec2.Image {
 	image := ec2.Image{
-		ImageId: aws.String(ID("ami", name)), Name: &name, OwnerId: &owner, Architecture: architecture, State: ec2.ImageStateAvailable, CreationDate: aws.String("2026-09-01T00:00:00.000Z"),
-		BlockDeviceMappings: []ec2.BlockDeviceMapping{{DeviceName: aws.String("/dev/xvda"), Ebs: &ec2.EbsBlockDevice{VolumeSize: aws.Int32(20)}}},
+		ImageId: aws.String(ID("ami", name)), Name: &name, OwnerId: &owner, Architecture: architecture,
+		State: ec2.ImageStateAvailable, CreationDate: aws.String("2026-09-01T00:00:00.000Z"),
+		BlockDeviceMappings: []ec2.BlockDeviceMapping{{
+			DeviceName: aws.String("/dev/xvda"), Ebs: &ec2.EbsBlockDevice{VolumeSize: aws.Int32(20)},
+		}},
 	}
 	if owner == amazon {
 		image.ImageOwnerAlias = aws.String("amazon")
@@ -175,7 +207,9 @@ func (w *World) addImages(k karpenter.Kubernetes) {
 		name := fmt.Sprintf("amazon-eks-node-al2023-%s-%s-v20260901", strings.ReplaceAll(variant, "/", "-"), k)
 		w.Images = append(w.Images, Image(name, amazon, ec2.ArchitectureValues(strings.Split(variant, "/")[0])))
 		for _, leaf := range []string{"recommended", name} {
-			w.Parameters[fmt.Sprintf("/aws/service/eks/optimized-ami/%s/amazon-linux-2023/%s/%s/image_id", k, variant, leaf)] = ID("ami", name)
+			w.Parameters[fmt.Sprintf("/aws/service/eks/optimized-ami/%s/amazon-linux-2023/%s/%s/image_id",
+				k, variant, leaf)] = ID("ami",
+				name)
 		}
 	}
 }
@@ -184,9 +218,12 @@ func (w *World) addImages(k karpenter.Kubernetes) {
 func Catalogue(full bool) (all []ec2.InstanceTypeInfo) {
 	families, sizes := strings.Fields("c6i c7g m5 m6i m7g r6i r7g t3 i4i g5"), []int32{2, 4, 8, 16}
 	if full {
-		families, sizes = strings.Fields("t3 t4g i3 i4i i7i i8g x2i x8g g4 g5 g6 p4 p5 d3 z1d"), []int32{2, 4, 8, 16, 32, 48, 64, 96, 128}
+		families = strings.Fields("t3 t4g i3 i4i i7i i8g x2i x8g g4 g5 g6 p4 p5 d3 z1d")
+		sizes = []int32{2, 4, 8, 16, 32, 48, 64, 96, 128}
 		for _, stem := range strings.Fields("c5 c6 c7 c8 m5 m6 m7 m8 r5 r6 r7 r8") {
-			families = append(families, mapped(strings.Fields("a ad g gd gn i id in"), func(suffix string) string { return stem + suffix })...)
+			families = append(families, mapped(strings.Fields("a ad g gd gn i id in"), func(suffix string) string {
+				return stem + suffix
+			})...)
 		}
 	}
 	for _, family := range families {
@@ -197,12 +234,18 @@ func Catalogue(full bool) (all []ec2.InstanceTypeInfo) {
 		for _, cpus := range sizes {
 			size := cmp.Or(map[int32]string{2: "large", 4: "xlarge"}[cpus], fmt.Sprintf("%dxlarge", cpus/4))
 			t := ec2.InstanceTypeInfo{
-				InstanceType: ec2.InstanceType(family + "." + size), Hypervisor: ec2.InstanceTypeHypervisorNitro, SupportedUsageClasses: []ec2.UsageClassType{"on-demand", "spot"},
-				VCpuInfo: &ec2.VCpuInfo{DefaultVCpus: &cpus}, MemoryInfo: &ec2.MemoryInfo{SizeInMiB: aws.Int64(int64(cpus) * 4096)},
-				ProcessorInfo: &ec2.ProcessorInfo{SupportedArchitectures: []ec2.ArchitectureType{architecture}},
+				InstanceType: ec2.InstanceType(family + "." + size), Hypervisor: ec2.InstanceTypeHypervisorNitro,
+				SupportedUsageClasses: []ec2.UsageClassType{"on-demand", "spot"},
+				VCpuInfo:              &ec2.VCpuInfo{DefaultVCpus: &cpus},
+				MemoryInfo:            &ec2.MemoryInfo{SizeInMiB: aws.Int64(int64(cpus) * 4096)},
+				ProcessorInfo:         &ec2.ProcessorInfo{SupportedArchitectures: []ec2.ArchitectureType{architecture}},
 			}
 			if family[0] == 'g' || family[0] == 'p' {
-				t.GpuInfo = &ec2.GpuInfo{Gpus: []ec2.GpuDeviceInfo{{Name: aws.String("A10G"), Manufacturer: aws.String("NVIDIA"), Count: aws.Int32(1)}}}
+				t.GpuInfo = &ec2.GpuInfo{
+					Gpus: []ec2.GpuDeviceInfo{{
+						Name: aws.String("A10G"), Manufacturer: aws.String("NVIDIA"), Count: aws.Int32(1),
+					}},
+				}
 			}
 			all = append(all, t)
 		}

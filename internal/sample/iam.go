@@ -42,9 +42,14 @@ func (w *World) authorize(call Call) error {
 		return Error("InvalidClientTokenId", "The security token included in the request is invalid.")
 	}
 	named, l := role.DeniedLive[call.Action], w.layersOf(role)
-	request := policy.Request{Action: call.Action, Resource: "*", Context: policy.Context{"aws:RequestedRegion": {call.Region}, "aws:PrincipalArn": {w.RoleARN(call.As)}}}
+	request := policy.Request{
+		Action: call.Action, Resource: "*",
+		Context: policy.Context{"aws:RequestedRegion": {call.Region}, "aws:PrincipalArn": {w.RoleARN(call.As)}},
+	}
 	granted := slices.ContainsFunc(l.identity, func(d policy.Document) bool {
-		return slices.ContainsFunc(d.Statement, func(s policy.Statement) bool { return s.Effect == policy.Allow && s.NamesAction(call.Action) })
+		return slices.ContainsFunc(d.Statement, func(s policy.Statement) bool {
+			return s.Effect == policy.Allow && s.NamesAction(call.Action)
+		})
 	})
 	switch {
 	case strings.HasPrefix(call.Action, "sts:"):
@@ -60,7 +65,9 @@ func (w *World) authorize(call Call) error {
 	if strings.HasPrefix(call.Action, "ec2:") {
 		code = "UnauthorizedOperation"
 	}
-	return Error(code, fmt.Sprintf("User: %s is not authorized to perform: %s with an explicit deny in %s", w.RoleARN(call.As), call.Action, named))
+	return Error(code,
+		fmt.Sprintf("User: %s is not authorized to perform: %s with an explicit deny in %s",
+			w.RoleARN(call.As), call.Action, named))
 }
 
 func encoded(d policy.Document) *string { return aws.String(url.PathEscape(d.String())) }
@@ -70,9 +77,13 @@ func (w *World) role(name string) *types.Role {
 	if role == nil {
 		return nil
 	}
-	described := &types.Role{RoleName: &name, Arn: aws.String(w.RoleARN(name)), CreateDate: &created, AssumeRolePolicyDocument: encoded(role.Trust)}
+	described := &types.Role{
+		RoleName: &name, Arn: aws.String(w.RoleARN(name)), CreateDate: &created, AssumeRolePolicyDocument: encoded(role.Trust),
+	}
 	for _, d := range role.Boundary {
-		described.PermissionsBoundary = &types.AttachedPermissionsBoundary{PermissionsBoundaryArn: aws.String(w.ARN("iam", "policy/"+name+"/"+d.Name))}
+		described.PermissionsBoundary = &types.AttachedPermissionsBoundary{
+			PermissionsBoundaryArn: aws.String(w.ARN("iam", "policy/"+name+"/"+d.Name)),
+		}
 	}
 	return described
 }
@@ -136,18 +147,23 @@ func (w *World) answerPolicies(input any) (any, error) {
 	case *iam.ListRolePoliciesInput:
 		return &iam.ListRolePoliciesOutput{}, nil
 	case *iam.GetPolicyInput:
-		return &iam.GetPolicyOutput{Policy: &types.Policy{PolicyName: aws.String(w.managed(in.PolicyArn).Name), DefaultVersionId: aws.String("v1")}}, nil
+		return &iam.GetPolicyOutput{
+			Policy: &types.Policy{PolicyName: aws.String(w.managed(in.PolicyArn).Name), DefaultVersionId: aws.String("v1")},
+		}, nil
 	case *iam.GetPolicyVersionInput:
 		return &iam.GetPolicyVersionOutput{PolicyVersion: &types.PolicyVersion{Document: encoded(w.managed(in.PolicyArn))}}, nil
 	case *iam.SimulateCustomPolicyInput:
 		var l layers
 		for _, content := range in.PolicyInputList {
 			d, err := policy.Parse("", content)
-			if l.identity = append(l.identity, d); err != nil {
+			l.identity = append(l.identity, d)
+			if err != nil {
 				return nil, Error("InvalidInput", err.Error())
 			}
 		}
-		return &iam.SimulateCustomPolicyOutput{EvaluationResults: l.simulate(in.ActionNames, in.ResourceArns, in.ContextEntries)}, nil
+		return &iam.SimulateCustomPolicyOutput{
+			EvaluationResults: l.simulate(in.ActionNames, in.ResourceArns, in.ContextEntries),
+		}, nil
 	case *iam.SimulatePrincipalPolicyInput:
 		role := w.Roles[path.Base(*in.PolicySourceArn)]
 		if role == nil {
@@ -171,7 +187,8 @@ func (w *World) simulate(role *Role, in *iam.SimulatePrincipalPolicyInput) []typ
 	}
 	if w.OlderSimulator {
 		// It left nothing out, and an SCP with a condition allowed nothing.
-		if l = w.layersOf(role); strings.Contains(fmt.Sprint(l.scp), "Condition") {
+		l = w.layersOf(role)
+		if strings.Contains(fmt.Sprint(l.scp), "Condition") {
 			l.scp = []policy.Document{}
 		}
 	}
@@ -191,15 +208,23 @@ func (l layers) simulate(actions, resources []string, entries []types.ContextEnt
 		var scp, boundary, identity []policy.Outcome
 		for _, resource := range resources {
 			r := policy.Request{Action: action, Resource: resource, Context: keys}
-			scp, boundary, identity = append(scp, outcome(l.scp, r)), append(boundary, outcome(l.boundary, r)), append(identity, outcome(l.identity, r))
+			scp = append(scp, outcome(l.scp, r))
+			boundary = append(boundary, outcome(l.boundary, r))
+			identity = append(identity, outcome(l.identity, r))
 		}
 		all := slices.Concat(scp, boundary, identity)
 		result := types.EvaluationResult{
 			EvalActionName: &action, EvalDecision: types.PolicyEvaluationDecisionTypeAllowed,
-			OrganizationsDecisionDetail:       &types.OrganizationsDecisionDetail{AllowedByOrganizations: slices.Min(scp) == policy.Allowed},
-			PermissionsBoundaryDecisionDetail: &types.PermissionsBoundaryDecisionDetail{AllowedByPermissionsBoundary: slices.Min(boundary) == policy.Allowed},
+			OrganizationsDecisionDetail: &types.OrganizationsDecisionDetail{
+				AllowedByOrganizations: slices.Min(scp) == policy.Allowed,
+			},
+			PermissionsBoundaryDecisionDetail: &types.PermissionsBoundaryDecisionDetail{
+				AllowedByPermissionsBoundary: slices.Min(boundary) == policy.Allowed,
+			},
 		}
-		if nearest := policy.Evaluate(l.identity, policy.Request{Action: action, Resource: resources[0], Context: keys}).By; nearest != nil {
+		if nearest := policy.Evaluate(l.identity, policy.Request{
+			Action: action, Resource: resources[0], Context: keys,
+		}).By; nearest != nil {
 			result.MissingContextValues = mapped(nearest.Unmet, func(t policy.Test) string { return t.Key })
 		}
 		if slices.Contains(all, policy.ExplicitDeny) {

@@ -50,26 +50,43 @@ func (w *World) answerEKS(call Call, input any) (any, error) {
 		return found(&eks.DescribeClusterOutput{Cluster: w.Cluster}, *in.Name == *w.Cluster.Name, notFound)
 	case *eks.DescribeAccessEntryInput:
 		kind := w.Entries[path.Base(*in.PrincipalArn)]
-		return found(&eks.DescribeAccessEntryOutput{AccessEntry: &ekstypes.AccessEntry{Type: &kind, CreatedAt: aws.Time(created.Add(time.Hour))}}, kind != "", notFound)
+		return found(&eks.DescribeAccessEntryOutput{
+			AccessEntry: &ekstypes.AccessEntry{Type: &kind, CreatedAt: aws.Time(created.Add(time.Hour))},
+		}, kind != "", notFound)
 	case *eks.ListAddonsInput:
 		items, next := page(w, w.Addons, in.NextToken, nil)
 		return &eks.ListAddonsOutput{Addons: items, NextToken: next}, nil
 	case *eks.ListNodegroupsInput:
-		items, next := page(w, mapped(w.Nodegroups, func(g ekstypes.Nodegroup) string { return *g.NodegroupName }), in.NextToken, nil)
+		items, next := page(w, mapped(w.Nodegroups, func(g ekstypes.Nodegroup) string { return *g.NodegroupName }), in.NextToken,
+			nil)
 		return &eks.ListNodegroupsOutput{Nodegroups: items, NextToken: next}, nil
 	case *eks.DescribeNodegroupInput:
-		return &eks.DescribeNodegroupOutput{Nodegroup: &w.Nodegroups[slices.IndexFunc(w.Nodegroups, func(g ekstypes.Nodegroup) bool { return *g.NodegroupName == *in.NodegroupName })]}, nil
+		return &eks.DescribeNodegroupOutput{
+			Nodegroup: &w.Nodegroups[slices.IndexFunc(w.Nodegroups, func(g ekstypes.Nodegroup) bool {
+				return *g.NodegroupName == *in.NodegroupName
+			})],
+		}, nil
 	case *eks.ListFargateProfilesInput:
-		return &eks.ListFargateProfilesOutput{FargateProfileNames: mapped(w.Fargate, func(p ekstypes.FargateProfile) string { return *p.FargateProfileName })}, nil
+		return &eks.ListFargateProfilesOutput{
+			FargateProfileNames: mapped(w.Fargate, func(p ekstypes.FargateProfile) string { return *p.FargateProfileName }),
+		}, nil
 	case *eks.DescribeFargateProfileInput:
-		i := slices.IndexFunc(w.Fargate, func(p ekstypes.FargateProfile) bool { return *p.FargateProfileName == *in.FargateProfileName })
+		i := slices.IndexFunc(w.Fargate, func(p ekstypes.FargateProfile) bool {
+			return *p.FargateProfileName == *in.FargateProfileName
+		})
 		return &eks.DescribeFargateProfileOutput{FargateProfile: &w.Fargate[i]}, nil
 	case *eks.ListPodIdentityAssociationsInput:
-		return &eks.ListPodIdentityAssociationsOutput{Associations: mapped(w.Associations, func(a ekstypes.PodIdentityAssociation) ekstypes.PodIdentityAssociationSummary {
-			return ekstypes.PodIdentityAssociationSummary{AssociationId: a.AssociationId, Namespace: a.Namespace, ServiceAccount: a.ServiceAccount}
-		})}, nil
+		return &eks.ListPodIdentityAssociationsOutput{
+			Associations: mapped(w.Associations, func(a ekstypes.PodIdentityAssociation) ekstypes.PodIdentityAssociationSummary {
+				return ekstypes.PodIdentityAssociationSummary{
+					AssociationId: a.AssociationId, Namespace: a.Namespace, ServiceAccount: a.ServiceAccount,
+				}
+			}),
+		}, nil
 	case *eks.DescribePodIdentityAssociationInput:
-		i := slices.IndexFunc(w.Associations, func(a ekstypes.PodIdentityAssociation) bool { return *a.AssociationId == *in.AssociationId })
+		i := slices.IndexFunc(w.Associations, func(a ekstypes.PodIdentityAssociation) bool {
+			return *a.AssociationId == *in.AssociationId
+		})
 		return &eks.DescribePodIdentityAssociationOutput{Association: &w.Associations[i]}, nil
 	default:
 		return nil, unserved(input)
@@ -84,16 +101,21 @@ func (w *World) answerOthers(call Call, input any) (any, error) {
 		name := path.Base(*in.RoleArn)
 		request := policy.Request{Action: "sts:AssumeRole", As: policy.Principals{"AWS": {w.RoleARN(call.As)}}}
 		trusted := w.Roles[name] != nil && outcome([]policy.Document{w.Roles[name].Trust}, request) == policy.Allowed
-		keys := &ststypes.Credentials{AccessKeyId: &name, SecretAccessKey: &name, SessionToken: &name, Expiration: aws.Time(time.Now().Add(time.Hour))}
-		return found(&sts.AssumeRoleOutput{Credentials: keys}, trusted, Error("AccessDenied", "Not authorized to perform: sts:AssumeRole"))
+		keys := &ststypes.Credentials{
+			AccessKeyId: &name, SecretAccessKey: &name, SessionToken: &name, Expiration: aws.Time(time.Now().Add(time.Hour)),
+		}
+		return found(&sts.AssumeRoleOutput{Credentials: keys}, trusted,
+			Error("AccessDenied", "Not authorized to perform: sts:AssumeRole"))
 	case *pricing.GetProductsInput:
 		return &pricing.GetProductsOutput{}, nil
 	case *ssm.GetParameterInput:
 		value := w.Parameters[*in.Name]
-		return found(&ssm.GetParameterOutput{Parameter: &ssmtypes.Parameter{Value: &value}}, value != "", Error("ParameterNotFound", ""))
+		return found(&ssm.GetParameterOutput{Parameter: &ssmtypes.Parameter{Value: &value}}, value != "",
+			Error("ParameterNotFound", ""))
 	case *servicequotas.GetServiceQuotaInput:
 		value, applied := w.Quotas[*in.QuotaCode]
-		return found(&servicequotas.GetServiceQuotaOutput{Quota: &quotatypes.ServiceQuota{Value: &value}}, applied, Error("NoSuchResourceException", ""))
+		return found(&servicequotas.GetServiceQuotaOutput{Quota: &quotatypes.ServiceQuota{Value: &value}}, applied,
+			Error("NoSuchResourceException", ""))
 	case *servicequotas.GetAWSDefaultServiceQuotaInput:
 		return &servicequotas.GetAWSDefaultServiceQuotaOutput{Quota: &quotatypes.ServiceQuota{Value: aws.Float64(0)}}, nil
 	case *kms.DescribeKeyInput:
@@ -102,7 +124,10 @@ func (w *World) answerOthers(call Call, input any) (any, error) {
 		if key != nil && key.Disabled {
 			state = kmstypes.KeyStateDisabled
 		}
-		metadata := &kmstypes.KeyMetadata{Arn: aws.String(w.ARN("kms", "key/"+path.Base(*in.KeyId))), KeyState: state, KeySpec: kmstypes.KeySpecSymmetricDefault}
+		metadata := &kmstypes.KeyMetadata{
+			Arn: aws.String(w.ARN("kms", "key/"+path.Base(*in.KeyId))), KeyState: state,
+			KeySpec: kmstypes.KeySpecSymmetricDefault,
+		}
 		return found(&kms.DescribeKeyOutput{KeyMetadata: metadata}, key != nil, Error("NotFoundException", ""))
 	case *kms.GetKeyPolicyInput:
 		return &kms.GetKeyPolicyOutput{Policy: aws.String(w.Keys[path.Base(*in.KeyId)].Policy.String())}, nil
@@ -119,14 +144,17 @@ func (w *World) answerQueues(call Call, input any) (any, error) {
 	}
 	switch in := input.(type) {
 	case *sqs.GetQueueUrlInput:
-		return found(&sqs.GetQueueUrlOutput{QueueUrl: aws.String(url(*in.QueueName))}, w.Queues[*in.QueueName] != nil, Error("AWS.SimpleQueueService.NonExistentQueue", ""))
+		return found(&sqs.GetQueueUrlOutput{QueueUrl: aws.String(url(*in.QueueName))}, w.Queues[*in.QueueName] != nil,
+			Error("AWS.SimpleQueueService.NonExistentQueue", ""))
 	case *sqs.ListQueuesInput:
 		here := slices.DeleteFunc(slices.Sorted(maps.Keys(w.Queues)), func(string) bool { return call.Region != w.Region })
 		return &sqs.ListQueuesOutput{QueueUrls: mapped(here, url)}, nil
 	case *sqs.GetQueueAttributesInput:
 		return &sqs.GetQueueAttributesOutput{Attributes: w.Queues[path.Base(*in.QueueUrl)]}, nil
 	case *eventbridge.ListRuleNamesByTargetInput:
-		all := slices.DeleteFunc(slices.Sorted(maps.Keys(w.Rules)), func(name string) bool { return !strings.HasSuffix(*in.TargetArn, ":"+w.Rules[name].Queue) })
+		all := slices.DeleteFunc(slices.Sorted(maps.Keys(w.Rules)), func(name string) bool {
+			return !strings.HasSuffix(*in.TargetArn, ":"+w.Rules[name].Queue)
+		})
 		items, next := page(w, all, in.NextToken, nil)
 		return &eventbridge.ListRuleNamesByTargetOutput{RuleNames: items, NextToken: next}, nil
 	case *eventbridge.DescribeRuleInput:
@@ -134,9 +162,13 @@ func (w *World) answerQueues(call Call, input any) (any, error) {
 		if w.Rules[*in.Name].Disabled {
 			state = eventtypes.RuleStateDisabled
 		}
-		return &eventbridge.DescribeRuleOutput{Arn: aws.String(w.ARN("events", "rule/"+*in.Name)), EventPattern: &w.Rules[*in.Name].Pattern, State: state}, nil
+		return &eventbridge.DescribeRuleOutput{
+			Arn: aws.String(w.ARN("events", "rule/"+*in.Name)), EventPattern: &w.Rules[*in.Name].Pattern, State: state,
+		}, nil
 	case *eventbridge.ListTargetsByRuleInput:
-		return &eventbridge.ListTargetsByRuleOutput{Targets: []eventtypes.Target{{Arn: aws.String(w.ARN("sqs", w.Rules[*in.Rule].Queue))}}}, nil
+		return &eventbridge.ListTargetsByRuleOutput{
+			Targets: []eventtypes.Target{{Arn: aws.String(w.ARN("sqs", w.Rules[*in.Rule].Queue))}},
+		}, nil
 	default:
 		return w.answerOrganization(input)
 	}
@@ -145,13 +177,21 @@ func (w *World) answerQueues(call Call, input any) (any, error) {
 func (w *World) answerOrganization(input any) (any, error) {
 	switch in := input.(type) {
 	case *organizations.ListParentsInput:
-		root := &organizations.ListParentsOutput{Parents: []orgtypes.Parent{{Id: aws.String("r-root"), Type: orgtypes.ParentTypeRoot}}}
+		root := &organizations.ListParentsOutput{
+			Parents: []orgtypes.Parent{{Id: aws.String("r-root"), Type: orgtypes.ParentTypeRoot}},
+		}
 		return found(root, w.SCPsReadable, Error("AccessDeniedException", "You don't have permissions to access this resource."))
 	case *organizations.ListPoliciesForTargetInput:
-		return &organizations.ListPoliciesForTargetOutput{Policies: mapped(w.SCPs, func(d policy.Document) orgtypes.PolicySummary { return orgtypes.PolicySummary{Id: &d.Name} })}, nil
+		return &organizations.ListPoliciesForTargetOutput{
+			Policies: mapped(w.SCPs, func(d policy.Document) orgtypes.PolicySummary {
+				return orgtypes.PolicySummary{Id: &d.Name}
+			}),
+		}, nil
 	case *organizations.DescribePolicyInput:
 		d := w.SCPs[slices.IndexFunc(w.SCPs, func(d policy.Document) bool { return d.Name == *in.PolicyId })]
-		return &organizations.DescribePolicyOutput{Policy: &orgtypes.Policy{Content: aws.String(d.String()), PolicySummary: &orgtypes.PolicySummary{Name: &d.Name}}}, nil
+		return &organizations.DescribePolicyOutput{
+			Policy: &orgtypes.Policy{Content: aws.String(d.String()), PolicySummary: &orgtypes.PolicySummary{Name: &d.Name}},
+		}, nil
 	default:
 		return nil, unserved(input)
 	}

@@ -97,7 +97,8 @@ func (w *World) Config() aws.Config {
 	return aws.Config{
 		Region: w.Region, Credentials: credentials.NewStaticCredentialsProvider(w.Caller, "sample", ""),
 		APIOptions: []func(*middleware.Stack) error{func(stack *middleware.Stack) error {
-			if err := stack.Initialize.Add(middleware.InitializeMiddlewareFunc("SampleInput", keepInput), middleware.After); err != nil {
+			if err := stack.Initialize.Add(middleware.InitializeMiddlewareFunc("SampleInput", keepInput),
+				middleware.After); err != nil {
 				return err
 			}
 			return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("Sample", w.serve), middleware.Before)
@@ -105,11 +106,15 @@ func (w *World) Config() aws.Config {
 	}
 }
 
-func keepInput(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+func keepInput(
+	ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+) (middleware.InitializeOutput, middleware.Metadata, error) {
 	return next.HandleInitialize(context.WithValue(ctx, inputKey{}, in.Parameters), in)
 }
 
-func (w *World) serve(ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler) (out middleware.DeserializeOutput, _ middleware.Metadata, err error) {
+func (w *World) serve(
+	ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler,
+) (out middleware.DeserializeOutput, _ middleware.Metadata, err error) {
 	request, _ := in.Request.(*smithyhttp.Request)
 	_, scope, _ := strings.Cut(request.Header.Get("Authorization"), "Credential=")
 	parts := strings.Split(scope, "/") // key, date, region, service

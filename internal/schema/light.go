@@ -68,7 +68,8 @@ func (j *judge) value(n yamldoc.Node, f karpenter.Field) {
 	}
 	switch {
 	case kind != f.Type && (f.Type != "" || kind != "integer" && kind != "string"):
-		j.reject(n, text.F("must be of type %s, not %s", text.Public(cmp.Or(f.Type, "integer or string")), text.Public(kind)), quoteHint(n, f.Type))
+		j.reject(n, text.F("must be of type %s, not %s", text.Public(cmp.Or(f.Type, "integer or string")), text.Public(kind)),
+			quoteHint(n, f.Type))
 	case f.Enum != nil && !slices.Contains(f.Enum, n.String()):
 		j.reject(n, text.F("must be one of: %s", text.Public(strings.Join(f.Enum, ", "))), text.Text{})
 	case f.Pattern != nil && !f.Pattern.MatchString(n.String()):

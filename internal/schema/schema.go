@@ -129,7 +129,8 @@ func Compare(crd *install.CRD, v karpenter.Version) (missing, extra []string) {
 func schemaAt(root yamldoc.Node, path string) yamldoc.Node {
 	for step := range strings.SplitSeq(strings.TrimSuffix("spec."+path, "."), ".") {
 		name, isList := strings.CutSuffix(step, "[]")
-		if root = root.Get("properties", name); isList {
+		root = root.Get("properties", name)
+		if isList {
 			root = root.Get("items")
 		}
 	}

@@ -21,15 +21,27 @@ func TestLight(t *testing.T) {
 		{pool, "", "", ""},
 		{class, "role: r", "role: r, instanceProfile: p", "spec must have exactly one of role and instanceProfile"},
 		{class, "role: r", "role: r, tag: {}", "spec.tag is an unknown field"},
-		{class, "role: r", "role: r, tags: {kubernetes.io/cluster/x: owned}", "spec.tags.kubernetes.io/cluster/x is a restricted tag, which only Karpenter may set"},
-		{class, "role: r", "role: r, kubelet: {kubeReserved: {gpu: '1'}}", "spec.kubelet.kubeReserved.gpu must be cpu, memory, ephemeral-storage or pid"},
+		{
+			class, "role: r", "role: r, tags: {kubernetes.io/cluster/x: owned}",
+			"spec.tags.kubernetes.io/cluster/x is a restricted tag, which only Karpenter may set",
+		},
+		{
+			class, "role: r", "role: r, kubelet: {kubeReserved: {gpu: '1'}}",
+			"spec.kubelet.kubeReserved.gpu must be cpu, memory, ephemeral-storage or pid",
+		},
 		{class, "alias: al2023@latest", "id: ami-1", "spec.amiFamily is required where no term has an alias"},
-		{class, "{id: subnet-1}", "{id: subnet-1, tags: {a: b}}", "spec.subnetSelectorTerms[0].id cannot be set beside other fields of a term"},
+		{
+			class, "{id: subnet-1}", "{id: subnet-1, tags: {a: b}}",
+			"spec.subnetSelectorTerms[0].id cannot be set beside other fields of a term",
+		},
 		{class, "{id: subnet-1}", "{id: subnet-1, tags: {a: b}}, {id: subnet-2}", ""},
 		{class, "{id: subnet-1}", "{id: subnet-1, tags: null}", ""},
 		{class, "{id: subnet-1}", "{tags: {a: 1}}", "spec.subnetSelectorTerms[0].tags.a must be of type string, not integer"},
 		{class, "{id: subnet-1}", "{tags: {a: b, c: null}}", ""},
-		{class, "role: r", "role: r, capacityReservationSelectorTerms: []", "spec.capacityReservationSelectorTerms cannot be empty"},
+		{
+			class, "role: r", "role: r, capacityReservationSelectorTerms: []",
+			"spec.capacityReservationSelectorTerms cannot be empty",
+		},
 		{class, "role: r", "role: r, connectionTracking: {}", "spec.connectionTracking needs at least one timeout"},
 		{class, "role: r", "role: r, kubelet: {maxPods: -1}", "spec.kubelet.maxPods must be from 0 to 2147483647, not -1"},
 		{class, "role: r", "role: r, blockDeviceMappings: [{ebs: {volumeSize: 58Ti}}]", ""},
@@ -49,10 +61,19 @@ func TestLight(t *testing.T) {
 		{pool, "weight: 1", "weight: 0", "spec.weight must be from 1 to 100, not 0"},
 		{pool, "weight: 1", "limits: {cpu: 1000, memory: 1Ti}", ""},
 		{pool, "weight: 1", "disruption: {consolidationPolicy: WhenEmpty}", "spec.disruption.consolidateAfter is required"},
-		{pool, "In, values: [a]", "Gt, values: [a]", "spec.template.spec.requirements[0].values must be one whole number, zero or more"},
-		{pool, "key: team", "key: karpenter.k8s.aws/instance-cpus", "spec.template.spec.requirements[0].key names karpenter.k8s.aws/instance-cpus, a label that is restricted or that Karpenter 1.14.1 does not know"},
+		{
+			pool, "In, values: [a]", "Gt, values: [a]",
+			"spec.template.spec.requirements[0].values must be one whole number, zero or more",
+		},
+		{
+			pool, "key: team", "key: karpenter.k8s.aws/instance-cpus",
+			"spec.template.spec.requirements[0].key names karpenter.k8s.aws/instance-cpus, " +
+				"a label that is restricted or that Karpenter 1.14.1 does not know",
+		},
 	} {
-		files, err := install.Read(install.Inputs{Files: []install.File{{Name: "f", Content: []byte(strings.Replace(c.base, c.old, c.replacement, 1))}}})
+		files, err := install.Read(install.Inputs{
+			Files: []install.File{{Name: "f", Content: []byte(strings.Replace(c.base, c.old, c.replacement, 1))}},
+		})
 		if err != nil {
 			t.Fatal(err)
 		}

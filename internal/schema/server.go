@@ -64,15 +64,20 @@ func (s *Server) Judge(ctx context.Context, o install.Object, v karpenter.Versio
 	j := newJudge(o, v)
 	j.envelope()
 	j.changeRules()
-	for _, path := range pruning.PruneWithOptions(object, s.shape, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
+	for _, path := range pruning.PruneWithOptions(object, s.shape, true,
+		structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
 		if strings.HasPrefix(path, "spec.") {
 			j.unknown(find(o.Node, path))
 		}
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.shape)
 	defaulting.Default(object, s.shape)
-	errs := append(validation.ValidateCustomResource(nil, object, s.values), listtype.ValidateListSetsAndMaps(nil, s.shape, object)...)
-	blocking := []field.ErrorType{field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid}
+	errs := append(validation.ValidateCustomResource(nil, object, s.values),
+		listtype.ValidateListSetsAndMaps(nil, s.shape, object)...)
+	blocking := []field.ErrorType{
+		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany,
+		field.ErrorTypeTypeInvalid,
+	}
 	if s.rules != nil && !slices.ContainsFunc(errs, func(e *field.Error) bool { return slices.Contains(blocking, e.Type) }) {
 		broken, _ := s.rules.Validate(ctx, nil, s.shape, object, nil, celconfig.RuntimeCELCostBudget)
 		errs = append(errs, broken...)

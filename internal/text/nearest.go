@@ -29,7 +29,8 @@ func Similar(name string, candidates []string) []string {
 	}
 	for _, candidate := range slices.Sorted(slices.Values(candidates)) {
 		a, b := strings.ToLower(name), strings.ToLower(candidate)
-		if min(len(a), len(b)) > 3 && candidate != name && (strings.Contains(a, b) || strings.Contains(b, a)) && !slices.Contains(similar, candidate) {
+		if min(len(a), len(b)) > 3 && candidate != name && (strings.Contains(a, b) || strings.Contains(b, a)) &&
+			!slices.Contains(similar, candidate) {
 			similar = append(similar, candidate)
 		}
 	}

@@ -35,7 +35,8 @@ var vocabulary = []string{
 
 // prefixes are the public starts of strings whose remainder is private.
 var prefixes = []string{
-	"aws:RequestTag/", "aws:ResourceTag/", "ec2:ResourceTag/", "aws:PrincipalTag/", "kubernetes.io/cluster/", "tag:", "https://", "http://",
+	"aws:RequestTag/", "aws:ResourceTag/", "ec2:ResourceTag/", "aws:PrincipalTag/", "kubernetes.io/cluster/", "tag:", "https://",
+	"http://",
 }
 
 var resourceTypes = []string{

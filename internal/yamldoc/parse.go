@@ -89,7 +89,8 @@ func Wrap(name string, value map[string]any) Node {
 func parse(start Place, content []byte, oneLine bool) ([]Node, error) {
 	var nodes []Node
 	for _, d := range split(start, content) {
-		if d.oneLine = oneLine; oneLine {
+		d.oneLine = oneLine
+		if oneLine {
 			d.start = start
 		}
 		value, err := d.decode()
@@ -124,7 +125,9 @@ func (d *document) decode() (any, error) {
 	if !json.Valid(data) {
 		// kubectl would let the second object's keys overwrite the first's.
 		if kinds := kindLine.FindAllIndex(data, 2); len(kinds) == 2 {
-			return nil, fmt.Errorf("%s: %w: a second object starts without a line of --- before it", d.place(1+bytes.Count(data[:kinds[1][0]], []byte("\n"))), ErrSyntax)
+			return nil,
+				fmt.Errorf("%s: %w: a second object starts without a line of --- before it",
+					d.place(1+bytes.Count(data[:kinds[1][0]], []byte("\n"))), ErrSyntax)
 		}
 		if d.expandedSize() > MaxBytes {
 			return nil, d.start.Errorf("its aliases expand to more than %d MiB", MaxBytes>>20)

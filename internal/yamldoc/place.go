@@ -70,7 +70,8 @@ func (n Node) isLiteral() bool {
 }
 
 func (n Node) locate() (line int, at *yaml.Node) {
-	if at = n.doc.tree(); at == nil {
+	at = n.doc.tree()
+	if at == nil {
 		return 1, nil
 	}
 	line = at.Line

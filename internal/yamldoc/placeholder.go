@@ -30,7 +30,9 @@ func (d *document) hidePlaceholders(raw []byte) []byte {
 	for _, at := range placeholderText.FindAllIndex(raw, -1) {
 		out.Write(raw[end:at[0]])
 		fmt.Fprintf(&out, "kpfplaceholder%dx", len(d.placeholders))
-		d.placeholders = append(d.placeholders, placeholder{string(raw[at[0]:at[1]]), at[0] > 0 && strings.ContainsRune(`"'`, rune(raw[at[0]-1]))})
+		d.placeholders = append(d.placeholders, placeholder{
+			string(raw[at[0]:at[1]]), at[0] > 0 && strings.ContainsRune(`"'`, rune(raw[at[0]-1])),
+		})
 		end = at[1]
 	}
 	if end == 0 {
@@ -135,7 +137,8 @@ func (f *filler) value(at Node, written string) string {
 		}
 	}
 	if f.err == nil && m == nil {
-		f.err = at.Place().Errorf("%s is an expression, as in Terraform; pass rendered output, such as that of: terraform show -json", written)
+		f.err = at.Place().Errorf("%s is an expression, as in Terraform; pass rendered output, such as that of: terraform show -json",
+			written)
 	} else if f.err == nil {
 		f.err = at.Place().Errorf("%s has no value; pass --var %s=VALUE", written, m[1])
 	}

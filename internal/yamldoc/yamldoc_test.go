@@ -10,7 +10,10 @@ import (
 func TestAFileIsReadAsKubectlReadsIt(t *testing.T) {
 	const clean = "# note\n---\nbase: &base {on: yes}\nspec:\n  <<: *base\n  list:\n    - 010\n    - text\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	for name, content := range map[string]string{"clean": clean, "windows": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "powershell": utf16, "trailing": clean + "---\n# end\n"} {
+	for name, content := range map[string]string{
+		"clean": clean, "windows": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "powershell": utf16,
+		"trailing": clean + "---\n# end\n",
+	} {
 		docs, err := Parse("f", []byte(content))
 		if err != nil || len(docs) != 1 {
 			t.Fatalf("%s: %d documents, %v", name, len(docs), err)
@@ -22,7 +25,9 @@ func TestAFileIsReadAsKubectlReadsIt(t *testing.T) {
 }
 
 func TestPlaceholders(t *testing.T) {
-	docs, err := Parse("f", []byte("a: {name: ${NAME}-x, n: ${N}, quoted: '${N}', bare: $NAME, usual: '${GONE:=d}', escaped: $${NAME}}\nuserData: echo ${HOME} $NAME\n# ${GONE}\n"))
+	docs, err := Parse("f",
+		[]byte("a: {name: ${NAME}-x, n: ${N}, quoted: '${N}', bare: $NAME, usual: '${GONE:=d}', escaped: $${NAME}}\n"+
+			"userData: echo ${HOME} $NAME\n# ${GONE}\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
