@@ -3,17 +3,12 @@ package checks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 
-	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
-	"github.com/karp-preflight/karp-preflight/internal/kube"
 	"github.com/karp-preflight/karp-preflight/internal/schema"
 	"github.com/karp-preflight/karp-preflight/internal/text"
-	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
 )
 
 var (
@@ -217,70 +212,4 @@ func (c *scope) checkOwner(ctx context.Context, installed []*install.CRD) {
 			"kubectl annotate crd --overwrite %s \\\n  meta.helm.sh/release-name=%s meta.helm.sh/release-namespace=%s",
 			all, all, text.Shell(r.Name.Text), text.Shell(cmp.Or(r.Namespace.Text, karpenter.BundledNamespace))),
 	})
-}
-
-// checkMigrated looks for what 1.1 and later no longer put up with.
-func checkMigrated(ctx context.Context, c *scope) error {
-	if karpenter.HasWebhook.Has(c.Version) {
-		return nil
-	}
-	objects, err := fact.Map([]string{karpenter.PoolCRD, karpenter.ClaimCRD}, func(crd string) ([]yamldoc.Node, error) {
-		return c.Kube.Objects(ctx, crd)
-	})
-	if e, ok := errors.AsType[*kube.Error](err); ok && e.Conversion() {
-		return nil // crd.webhook reports it.
-	}
-	named := func(flawed func(yamldoc.Node) bool) (names []string) {
-		for _, n := range slices.Concat(objects...) {
-			if strings.HasSuffix(n.Get("apiVersion").String(), "/v1") && flawed(n) {
-				names = append(names, n.At("metadata.name").String())
-			}
-		}
-		return names
-	}
-	if names := named(func(n yamldoc.Node) bool {
-		return n.At("spec.template").Exists() && n.At("metadata.annotations").Has(karpenter.KubeletAnnotation)
-	}); len(names) > 0 {
-		loss := karpenter.Loss{
-			Impact: karpenter.Degraded,
-			Effect: "The kubelet settings in it are lost without a word, and nodes drift",
-		}
-		if karpenter.RefusesOldKubelet.Has(c.Version) {
-			loss = karpenter.Loss{
-				Impact: karpenter.Crash,
-				Effect: "The controller exits at start-up",
-				Shows:  "The kubelet compatibility annotation",
-			}
-		}
-		c.fail(ctx, finding{
-			code:      notMigrated,
-			cause:     []string{"kubelet"},
-			only:      firm,
-			resources: names,
-			loss:      loss,
-			evidence:  inCluster(text.F("the NodePools' annotations")),
-			message:   text.F("The annotation %s is still on the node pool %s.", text.Public(karpenter.KubeletAnnotation), names),
-			fix:       text.F("Move its settings to spec.kubelet of the EC2NodeClass, then remove it."),
-			snippet:   text.F("kubectl annotate nodepool --all %s-", text.Public(karpenter.KubeletAnnotation)),
-		})
-	}
-	if names := named(func(n yamldoc.Node) bool {
-		ref := n.At("spec.template.spec.nodeClassRef")
-		if !ref.Exists() {
-			ref = n.At("spec.nodeClassRef")
-		}
-		return ref.Get("group").String() == "" || ref.Get("kind").String() == ""
-	}); len(names) > 0 {
-		c.fail(ctx, finding{
-			code:      notMigrated,
-			cause:     []string{"nodeClassRef"},
-			resources: names,
-			evidence:  inCluster(text.F("the NodePools and NodeClaims")),
-			message:   text.F("The nodeClassRef of %s lacks its group or kind.", names),
-			loss:      karpenter.Loss{Impact: karpenter.NoNodes, Effect: "The controller passes such an object over"},
-			fix:       text.F("Set both before the upgrade, after which they are immutable."),
-			snippet:   text.F("group: karpenter.k8s.aws\nkind: EC2NodeClass"),
-		})
-	}
-	return err
 }

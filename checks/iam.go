@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/karp-preflight/karp-preflight/internal/account"
-	"github.com/karp-preflight/karp-preflight/internal/awserr"
 	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
@@ -15,25 +14,10 @@ import (
 )
 
 var (
-	pricingDenied   = &code{"pricing-denied", "The principal may not call pricing:GetProducts in the pricing region."}
-	readDenied      = &code{"read-denied", "The principal may not make one of Karpenter's reads."}
-	profileDenied   = &code{"instance-profile-denied", "The principal may not manage instance profiles."}
-	passRoleDenied  = &code{"pass-role-denied", "The principal may not pass the node role to EC2."}
-	spotRoleMissing = &code{
-		"spot-role-missing", "The account lacks the service-linked role for spot, and Karpenter may not create it.",
-	}
+	readDenied     = &code{"read-denied", "The principal may not make one of Karpenter's reads."}
+	profileDenied  = &code{"instance-profile-denied", "The principal may not manage instance profiles."}
+	passRoleDenied = &code{"pass-role-denied", "The principal may not pass the node role to EC2."}
 )
-
-var pricingCheck = &check{
-	id:    "pricing.access",
-	title: "Karpenter may read prices",
-	explanation: "Karpenter calls pricing:GetProducts in ap-south-1, eu-central-1, cn-northwest-1 or us-east-1, " +
-		"by the prefix of the cluster's region. " +
-		"A service control policy that locks regions often forgets that one.",
-	needs: []*check{principalCheck},
-	codes: []*code{pricingDenied},
-	run:   checkPricing,
-}
 
 var readCheck = &check{
 	id:          "iam.read",
@@ -62,38 +46,6 @@ var passRoleCheck = &check{
 	needs: []*check{principalCheck, nodeRoleCheck},
 	codes: []*code{passRoleDenied},
 	run:   perClass(checkPassRole),
-}
-
-var spotRoleCheck = &check{
-	id:          "iam.spot-role",
-	title:       "The account can launch spot",
-	explanation: "Spot needs the service-linked role AWSServiceRoleForEC2Spot, or the right to create it on first use.",
-	needs:       []*check{principalCheck},
-	codes:       []*code{spotRoleMissing},
-	run:         checkSpotRole,
-}
-
-func checkPricing(ctx context.Context, c *scope) error {
-	k := c.Karpenter()
-	calls := k.PricingCalls()
-	if k.IsolatedVPC {
-		return skip(text.F("With isolatedVPC, Karpenter uses its built-in prices."))
-	} else if len(calls) == 0 {
-		return skip(text.F("This partition has no Pricing API that Karpenter uses."))
-	}
-	probe := func(ctx context.Context) (struct{}, error) { return struct{}{}, c.AWS.Probe(ctx, calls[0]) }
-	fact.Start(ctx, probe)
-	j, err := c.judge(ctx)
-	if err != nil {
-		return err
-	}
-	answers := j.Ask(ctx, calls)
-	var evidence []fact.Evidence
-	if _, answered := account.Optional(ctx, probe); answered && j.Live == nil {
-		evidence = live(text.F("the Pricing API answers in %s", karpenter.PricingRegion(c.Region)))
-	}
-	c.record(ctx, pricingDenied, j, answers, evidence...)
-	return nil
 }
 
 // readCalls returns the reads of all controllers. With an error, those for published images are missing.
@@ -200,57 +152,4 @@ func checkPassRole(ctx context.Context, c *scope, class *install.Class) error {
 		}
 	}
 	return err
-}
-
-func spotPools(pools []*install.Pool) []*install.Pool {
-	return slices.DeleteFunc(slices.Clone(pools), func(p *install.Pool) bool {
-		return !p.Allows(karpenter.LabelCapacityType, karpenter.Spot)
-	})
-}
-
-func checkSpotRole(ctx context.Context, c *scope) error {
-	pools, err := c.NodePools(ctx)
-	pools = spotPools(pools)
-	if err != nil {
-		return err
-	} else if len(pools) == 0 {
-		return skip(text.F("No node pool is known to allow spot."))
-	}
-	if _, err = c.AWS.Role(ctx, karpenter.SpotRoleName); err == nil {
-		c.pass(ctx, text.F("%s exists.", text.Public(karpenter.SpotRoleName)), live(text.F("IAM describes it")))
-		return nil
-	} else if !awserr.Is(err, awserr.NotFound) {
-		return err
-	}
-	j, err := c.judge(ctx)
-	if err != nil {
-		return err
-	}
-	answers := j.Ask(ctx, []karpenter.Call{c.Karpenter().CreateSpotRole()})
-	if len(answers[0].Denials) == 0 {
-		c.record(ctx, spotRoleMissing, j, answers)
-		return nil
-	}
-	f := finding{
-		code:   spotRoleMissing,
-		origin: requirementsOrigin(pools[0]),
-		message: text.F("%s allows spot, but the account has no %s.",
-			poolText(pools[0]), text.Public(karpenter.SpotRoleName)).Capital(),
-		loss: karpenter.Loss{
-			Impact: karpenter.NoNodes,
-			Effect: "Spot launches fail",
-			Shows:  "AuthFailure.ServiceLinkedRoleCreationNotPermitted",
-		},
-		evidence: live(text.F("iam:GetRole answered NoSuchEntity, and the principal may not create it")),
-		fix:      text.F("Create it, once for the account."),
-		snippet:  text.F("aws iam create-service-linked-role --aws-service-name spot.amazonaws.com"),
-	}
-	spotOnly := slices.ContainsFunc(pools, func(p *install.Pool) bool {
-		return !p.Allows(karpenter.LabelCapacityType, karpenter.OnDemand)
-	})
-	if !spotOnly && karpenter.SpotFallsBack.Has(c.Version) {
-		f.loss.Impact, f.loss.Effect = karpenter.Degraded, "Karpenter falls back on on-demand, at its price"
-	}
-	c.failIf(ctx, f.loss.Impact == karpenter.NoNodes, f)
-	return nil
 }

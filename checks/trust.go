@@ -1,17 +1,13 @@
 package checks
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/karp-preflight/karp-preflight/internal/account"
-	"github.com/karp-preflight/karp-preflight/internal/awserr"
-	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
-	"github.com/karp-preflight/karp-preflight/internal/permit"
 	"github.com/karp-preflight/karp-preflight/internal/policy"
 	"github.com/karp-preflight/karp-preflight/internal/resolve"
 	"github.com/karp-preflight/karp-preflight/internal/text"
@@ -108,37 +104,6 @@ func checkTrust(ctx context.Context, c *scope) error {
 	return checkOtherIssuer(ctx, c, role, providers)
 }
 
-func checkOtherIssuer(ctx context.Context, c *scope, role account.Identity, providers []string) error {
-	var issuers []string
-	for _, provider := range providers {
-		_, issuer, _ := strings.Cut(provider, providerPart)
-		issuers = append(issuers, issuer)
-	}
-	if platform, _ := c.Platform(ctx); c.Kube != nil && platform == resolve.OpenShift {
-		if issuer, err := c.Kube.Issuer(ctx); err != nil {
-			return err
-		} else if issuer != "" {
-			issuers = []string{issuer}
-		}
-	}
-	if len(issuers) > 0 {
-		return checkWebIdentity(ctx, c, role, issuers, false)
-	} else if len(trusted(role, "AWS")) > 0 {
-		return text.Errorf("The role trusts only other AWS identities, so a broker or a credentials file must give it to the " +
-			"pod. That cannot be seen from here.")
-	}
-	c.fail(ctx, finding{
-		code:      trustMismatch,
-		resources: []string{role.ARN},
-		loss:      karpenter.NoCredentials.At(c.Version),
-		message:   text.F("The role %s trusts nothing that a pod in this cluster can present.", role.Name),
-		evidence:  inPolicy(text.F("its trust policy names no OIDC provider")),
-		fix: text.F("Register the cluster's service account issuer as an IAM OIDC provider, and trust it for %s.",
-			text.Public(webIdentity)),
-	})
-	return nil
-}
-
 func checkInstanceRole(ctx context.Context, c *scope, role account.Identity) error {
 	platform, err := c.Platform(ctx)
 	controller := c.Controller()
@@ -167,154 +132,8 @@ func checkInstanceRole(ctx context.Context, c *scope, role account.Identity) err
 	return nil
 }
 
-// webProvider is an issuer that IAM knows, with the audiences that the pod's token may have.
-type webProvider struct {
-	issuer, arn string
-	audiences   []string
-}
-
-func checkWebIdentity(ctx context.Context, c *scope, role account.Identity, issuers []string, onEKS bool) error {
-	var known []webProvider
-	var faults []finding
-	for _, issuer := range issuers {
-		p, fault, err := c.provider(ctx, strings.TrimSuffix(strings.TrimPrefix(issuer, "https://"), "/"), onEKS)
-		if err != nil {
-			return err
-		} else if fault.code != nil {
-			faults = append(faults, fault)
-		} else {
-			known = append(known, p)
-		}
-	}
-	if len(known) == 0 {
-		c.fail(ctx, faults[0])
-		known = []webProvider{{issuer: faults[0].cause[0], arn: faults[0].resources[0], audiences: []string{stsAudience}}}
-	}
-	pod, err := c.Pod(ctx)
-	if err != nil {
-		return err
-	}
-	var nearest policy.Decision
-	for _, p := range known {
-		for _, audience := range p.audiences {
-			d := policy.Evaluate([]policy.Document{role.Trust}, policy.Request{
-				Action:  webIdentity,
-				As:      policy.Principals{"Federated": {p.arn}},
-				Unseen:  sessionKey,
-				Context: policy.Context{p.issuer + ":sub": {pod.Subject()}, p.issuer + ":aud": {audience}}.With(c.keys),
-			})
-			if d.Outcome == policy.Allowed {
-				c.checkAnnotation(ctx, role)
-				c.pass(ctx, text.F("The role trusts %s.", pod.Subject()),
-					inPolicy(text.F("statement %s admits the issuer %s and the audience %s", d.By.Label(), p.issuer, audience)))
-				return nil
-			} else if nearest.By == nil || d.Outcome == policy.Undecided {
-				nearest = d
-			}
-		}
-	}
-	if nearest.Outcome == policy.Undecided {
-		return permit.Undecided(nearest.By)
-	}
-	c.fail(ctx, c.untrustedToken(role, known[0], pod, nearest))
-	return nil
-}
-
 // sessionKey reports the keys of an STS request that cannot be known beforehand.
 func sessionKey(key string) bool {
 	key = strings.ToLower(key)
 	return strings.HasPrefix(key, "sts:") || strings.HasPrefix(key, "aws:") && !strings.HasPrefix(key, "aws:requesttag/")
-}
-
-func (c *scope) provider(ctx context.Context, issuer string, onEKS bool) (webProvider, finding, error) {
-	p := webProvider{issuer: issuer, arn: "arn:" + c.Partition + ":iam::" + c.Account + providerPart + issuer}
-	wanted := cmp.Or(c.Controller(), &install.Controller{}).Audience.Text
-	// Elsewhere the webhook has its own audience, such as amazonaws.com on kOps.
-	platform, _ := c.Platform(ctx)
-	if wanted == "" &&
-		(onEKS || platform == resolve.OpenShift && c.UsesIRSA() && c.Env("AWS_WEB_IDENTITY_TOKEN_FILE").Text == "") {
-		wanted = stsAudience
-	}
-	f := finding{cause: []string{issuer}, resources: []string{p.arn}, loss: karpenter.NoCredentials.At(c.Version), only: firm}
-	var err error
-	p.audiences, err = c.AWS.Audiences(ctx, p.arn)
-	switch {
-	case awserr.Is(err, awserr.NotFound):
-		f.code = providerMissing
-		f.message = text.F("IAM has no OIDC provider for the cluster's issuer, %s.", text.Named("host", issuer))
-		f.evidence = live(text.F("iam:GetOpenIDConnectProvider answered NoSuchEntity"))
-		f.fix = text.F("Register the issuer.")
-		f.snippet = text.F("aws iam create-open-id-connect-provider \\\n  --url %s \\\n  --client-id-list %s",
-			text.Shell("https://"+issuer), text.Shell(cmp.Or(wanted, stsAudience)))
-	case err != nil:
-		return p, f, err
-	case len(p.audiences) == 0 || wanted != "" && !slices.Contains(p.audiences, wanted):
-		wanted = cmp.Or(wanted, stsAudience)
-		f.code = audienceMissing
-		f.message = text.F("The OIDC provider %s does not accept the token's audience, %s.", text.Named("host", issuer), wanted)
-		f.evidence, f.fix = live(text.F("its client IDs are: %s", p.audiences)), text.F("Add the audience.")
-		f.snippet = text.F("aws iam add-client-id-to-open-id-connect-provider \\\n  --open-id-connect-provider-arn %s \\\n  --client-id %s",
-			text.Shell(p.arn), text.Shell(wanted))
-	case wanted != "":
-		p.audiences = []string{wanted}
-	}
-	return p, f, nil
-}
-
-func (c *scope) untrustedToken(role account.Identity, p webProvider, pod resolve.Pod, d policy.Decision) finding {
-	why := text.F("No statement allows %s.", text.Public(webIdentity))
-	switch m := d.By; {
-	case d.Outcome == policy.ExplicitDeny:
-		why = text.F("Statement %s denies it.", m.Label())
-	case m != nil && m.OtherPrincipal:
-		why = text.F("It trusts %s, and the cluster's issuer is %s.", trusted(role, "Federated"), text.Named("host", p.issuer))
-	case m != nil && len(m.Unmet) > 0:
-		why = text.F("Statement %s asks for %s.", m.Label(), m.Unmet[0].Text())
-	}
-	audience := p.audiences[max(0, slices.Index(p.audiences, stsAudience))]
-	f := finding{
-		// A service account that was not given is taken from the trust policy, so no other guess would do better.
-		code:      trustMismatch,
-		cause:     []string{webIdentity},
-		only:      firm,
-		resources: []string{role.ARN},
-		origin:    c.ServiceAccount.Origin,
-		loss:      karpenter.NoCredentials.At(c.Version),
-		message:   text.F("The trust policy of %s does not admit %s. %s", role.Name, pod.Subject(), why),
-		evidence:  inPolicy(text.F("the token has the issuer %s and the audience %s", text.Named("host", p.issuer), audience)),
-		fix:       text.F("Add this to the role's trust policy, or install under the namespace and service account that it names."),
-		snippet: policy.Snippet(policy.Statement{
-			Effect:    policy.Allow,
-			Principal: policy.Principals{"Federated": {p.arn}},
-			Action:    policy.List{webIdentity},
-			Condition: policy.Conditions{"StringEquals": {p.issuer + ":sub": {pod.Subject()}, p.issuer + ":aud": {audience}}},
-		}),
-	}
-	if d.Outcome == policy.ExplicitDeny {
-		f.fix = text.F("Exempt the service account from that statement; no Allow can overrule it.")
-		f.snippet = text.Text{}
-	}
-	return f
-}
-
-// checkAnnotation warns of a service account that is known, and does not ask for the role.
-func (c *scope) checkAnnotation(ctx context.Context, role account.Identity) {
-	controller := c.Controller()
-	if controller == nil || !controller.OwnAccount || c.UsesIRSA() || controller.EnvFrom ||
-		c.Env("AWS_SHARED_CREDENTIALS_FILE").Given || c.Env("AWS_CONFIG_FILE").Given {
-		return
-	}
-	c.warn(ctx, finding{
-		code:      annotationMissing,
-		origin:    controller.Origin,
-		loss:      karpenter.NoCredentials.At(c.Version),
-		resources: []string{role.ARN},
-		only:      firm,
-		message: text.F("The service account has no annotation %s, so the pod will not ask for the role.",
-			text.Public(install.RoleAnnotation)),
-		evidence: stated(controller.Origin, text.F("the controller's service account")),
-		fix:      text.F("Add this to the Helm values."),
-		snippet: text.F("serviceAccount:\n  annotations:\n    %s: %s",
-			text.Public(install.RoleAnnotation), text.Quote(role.ARN)),
-	})
 }

@@ -165,7 +165,8 @@ func poolFields() []Field {
 			str("disruption.consolidationPolicy").v1().during(before("1.14.0")).oneOf("WhenEmpty", "WhenEmptyOrUnderutilized"),
 			list("disruption.budgets", 50).from("0.34.0"), object(budget),
 			str(budget + ".nodes").like(`^((100|[0-9]{1,2})%|[0-9]+)$`),
-			str(budget + ".schedule").like(`^(@(annually|yearly|monthly|weekly|daily|midnight|hourly))|((.+)\s(.+)\s(.+)\s(.+)\s(.+))$`), str(budget + ".duration").like(`^((([0-9]+(h|m))|([0-9]+h[0-9]+m))(0s)?)$`),
+			str(budget + ".schedule").like(`^@(hourly|daily|midnight|weekly|monthly|yearly|annually)|(.+\s){4}.+$`),
+			str(budget + ".duration").like(`^([0-9]+h([0-9]+m)?|[0-9]+m)(0s)?$`),
 			list(budget+".reasons", 50).v1(), str(budget+".reasons[]").oneOf("Underutilized", "Empty", "Drifted"),
 		})
 }

@@ -65,7 +65,8 @@ func (c *Client) Workers(ctx context.Context) (Workers, error) {
 	})
 	var w Workers
 	for _, set := range sets {
-		if role := set.At("spec.template.metadata.labels").Get("machine.openshift.io/cluster-api-machine-role").String(); role != "" && role != "worker" {
+		role := set.At("spec.template.metadata.labels").Get("machine.openshift.io/cluster-api-machine-role").String()
+		if role != "" && role != "worker" {
 			continue
 		}
 		spec := set.At("spec.template.spec.providerSpec.value")

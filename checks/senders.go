@@ -1,0 +1,127 @@
+package checks
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/awserr"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/permit"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// This file judges whether the queue's policy and key let the rules' events in.
+
+const eventsService = "events.amazonaws.com"
+
+func asEventBridge(c *scope, action, resource, ruleARN string) policy.Request {
+	keys := policy.Context{
+		"aws:SourceAccount": {c.Account}, "aws:SecureTransport": {"true"}, "aws:PrincipalIsAWSService": {"true"},
+	}
+	if ruleARN != "" {
+		keys["aws:SourceArn"] = []string{ruleARN}
+	}
+	return policy.Request{
+		Action:   action,
+		Resource: resource,
+		As:       policy.Principals{"Service": {eventsService}},
+		Context:  keys,
+		Unseen: func(key string) bool {
+			return slices.Contains([]string{"aws:sourcearn", "aws:sourceorgid", "aws:sourceorgpaths", "kms:viaservice"},
+				strings.ToLower(key))
+		},
+	}
+}
+
+func checkSenders(ctx context.Context, c *scope, arn string, queue account.Queue, rules []account.Rule) error {
+	for _, rule := range rules {
+		if rule.TargetRole != "" {
+			j := c.judgeFor(account.Identity{ARN: rule.TargetRole, Name: path.Base(rule.TargetRole)}, "")
+			if answers := j.Ask(ctx, []karpenter.Call{c.Karpenter().SendToQueue(arn, undelivered)}); !awserr.Is(answers[0].Err,
+				awserr.NotFound) {
+				c.recordFaults(ctx, queueClosed, j, answers)
+				continue
+			}
+			c.fail(ctx, finding{
+				code:      queueClosed,
+				cause:     []string{rule.TargetRole},
+				resources: []string{rule.ARN},
+				loss:      undelivered,
+				evidence:  live(text.F("IAM answered NoSuchEntity")),
+				message: text.F("The rule %s sends as %s, which does not exist.",
+					text.Named("rule", rule.Name), rule.TargetRole),
+				fix: text.F("Create the role, or take it off the target."),
+			})
+			continue
+		}
+		if d := policy.Evaluate(queue.Policy, asEventBridge(c, "sqs:SendMessage", arn, rule.ARN)); d.Outcome == policy.Undecided {
+			return permit.Undecided(d.By)
+		} else if d.Outcome != policy.Allowed {
+			c.fail(ctx, finding{
+				code:      queueClosed,
+				resources: []string{arn, rule.ARN},
+				loss:      undelivered,
+				deniedBy:  policy.Resource,
+				actions:   []string{"sqs:SendMessage"},
+				message:   text.F("The queue's policy does not let %s send to it.", text.Public(eventsService)),
+				evidence:  inPolicy(text.F("evaluated for the rule %s", text.Named("rule", rule.Name))),
+				fix:       text.F("Add this to the queue's policy, and lift any Deny that covers it."),
+				snippet: policy.Snippet(policy.Statement{
+					Effect:    policy.Allow,
+					Principal: policy.Principals{"Service": {eventsService}},
+					Action:    policy.List{"sqs:SendMessage"},
+					Resource:  policy.List{arn},
+				}),
+			})
+		}
+	}
+	return nil
+}
+
+func checkQueueKey(ctx context.Context, c *scope, queue account.Queue) (err error) {
+	f := finding{
+		code:      keyClosed,
+		resources: []string{queue.KMSKey},
+		loss:      undelivered,
+		evidence:  live(text.F("the queue's KmsMasterKeyId is %s", queue.KMSKey)),
+		message:   text.F("The queue is encrypted with the AWS managed key alias/aws/sqs, which EventBridge cannot use."),
+		fix:       text.F("Use SQS-managed encryption (SqsManagedSseEnabled), or a key of your own that admits EventBridge."),
+	}
+	key := account.Key{Managed: true}
+	if queue.KMSKey == "" {
+		return nil
+	} else if !strings.Contains(queue.KMSKey, managedAlias) {
+		if key, err = c.AWS.Key(ctx, queue.KMSKey); err != nil {
+			return err
+		}
+	}
+	if key.Managed {
+		c.fail(ctx, f)
+		return nil
+	}
+	documents, err := c.AWS.KeyPolicy(ctx, key.ARN)
+	actions := []string{"kms:Decrypt", "kms:GenerateDataKey"}
+	for _, action := range actions {
+		if d := policy.Evaluate(documents, asEventBridge(c, action, key.ARN, "")); err != nil || d.Outcome == policy.Allowed {
+			continue
+		} else if d.Outcome == policy.Undecided {
+			return permit.Undecided(d.By)
+		}
+		f.actions = []string{action}
+		f.deniedBy = policy.Resource
+		f.message = text.F("The policy of the queue's key does not let %s use it.", text.Public(eventsService))
+		f.fix = text.F("Add this to the key's policy.")
+		f.snippet = policy.Snippet(policy.Statement{
+			Effect:    policy.Allow,
+			Principal: policy.Principals{"Service": {eventsService}},
+			Action:    actions,
+			Resource:  policy.List{"*"},
+		})
+		c.fail(ctx, f)
+	}
+	return err
+}

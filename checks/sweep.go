@@ -1,0 +1,125 @@
+package checks
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/account"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
+	"github.com/karp-preflight/karp-preflight/internal/karpenter"
+	"github.com/karp-preflight/karp-preflight/internal/permit"
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// This file finds out which instance types a policy denies.
+
+// maxSweep is how many instance types are tried one by one, once a policy is known to tell them apart.
+const maxSweep = 96
+
+func instanceType(a permit.Answer) string {
+	return strings.Join(a.Context[karpenter.KeyInstanceType], "")
+}
+
+// sortOutTypes reports a policy that denies only some of a pool's instance types, and returns the answers that
+// this leaves unexplained.
+func (c *scope) sortOutTypes(ctx context.Context, j *permit.Judge, l launch, answers []permit.Answer) []permit.Answer {
+	// The calls on an instance differ only in its type, and in its market after the first.
+	var typed []permit.Answer
+	for _, a := range answers {
+		if instanceType(a) != "" && !a.Validation && a.By == c.Version &&
+			(len(typed) == 0 || slices.Equal(a.Context[karpenter.KeyMarket], typed[0].Context[karpenter.KeyMarket])) {
+			typed = append(typed, a)
+		}
+	}
+	i := slices.IndexFunc(typed, func(a permit.Answer) bool {
+		return slices.ContainsFunc(a.Denials, func(d permit.Denial) bool { return d.Key() == karpenter.KeyInstanceType }) ||
+			len(a.Denials) > 0 &&
+				slices.ContainsFunc(typed, func(b permit.Answer) bool { return b.Action == a.Action && b.Allowed() })
+	})
+	if i < 0 && len(typed) > 0 && typed[0].Allowed() && c.testsTypes(ctx, j) {
+		i = 0
+	}
+	if i < 0 || len(l.Types) == 0 {
+		return answers
+	}
+	offers, _ := c.Offers(ctx, l.pool)
+	swept := j.Ask(ctx, withTypes(typed[i].Call, sweep(l.Types, offers)))
+	faults := permit.Faults(swept, c.Version)
+	if len(faults) == 0 || !slices.ContainsFunc(swept, func(a permit.Answer) bool { return len(a.Denials) == 0 }) {
+		return append(answers, swept...)
+	}
+	c.warn(ctx, c.deniedTypes(j, l, faults[0], swept, len(offers)))
+	for _, s := range swept {
+		c.note(ctx, s.Err)
+		for k := range answers {
+			if instanceType(s) == instanceType(answers[k]) && len(s.Denials) > 0 {
+				answers[k].Denials = nil
+			}
+		}
+	}
+	return answers
+}
+
+// testsTypes reports whether a policy that can be read tells instance types apart.
+func (c *scope) testsTypes(ctx context.Context, j *permit.Judge) bool {
+	fact.Start(ctx, c.AWS.SCPs)
+	policies, _ := j.Documents(ctx)
+	scps, _ := account.Optional(ctx, c.AWS.SCPs)
+	return slices.ContainsFunc(slices.Concat(policies.Identity, policies.Boundary, slices.Concat(scps...)),
+		func(d policy.Document) bool {
+			return strings.Contains(d.String(), karpenter.KeyInstanceType)
+		})
+}
+
+// sweep returns the sampled types, then the rest of a small pool, or else one type of each size and of each family.
+func sweep(sampled []string, offers []karpenter.Offer) []string {
+	names, seen := slices.Clone(sampled), map[string]bool{}
+	for part := range 2 {
+		for _, offer := range offers {
+			key := strings.SplitN(offer.Name+".", ".", 3)[1-part]
+			if (len(offers) <= maxSweep || !seen[key]) && len(names) < maxSweep && !slices.Contains(names, offer.Name) {
+				names, seen[key] = append(names, offer.Name), true
+			}
+		}
+	}
+	return names
+}
+
+func withTypes(call karpenter.Call, names []string) []karpenter.Call {
+	var calls []karpenter.Call
+	for _, name := range names {
+		call.Context = call.Context.With(policy.Context{karpenter.KeyInstanceType: {name}})
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+func (c *scope) deniedTypes(j *permit.Judge, l launch, fault permit.Fault, swept []permit.Answer, offered int) finding {
+	var denied, allowed []string
+	for _, a := range swept {
+		if a.Allowed() {
+			allowed = append(allowed, instanceType(a))
+		} else if len(a.Denials) > 0 {
+			denied = append(denied, instanceType(a))
+		}
+	}
+	f := c.denial(typesDenied, j, fault)
+	f.cause = []string{string(fault.Layer), l.pool.Name}
+	f.resources = nil
+	f.only = nil
+	f.origin = requirementsOrigin(l.pool)
+	f.message = text.F("%s denies %s for %s, which %s allows. Of its %d types %d were tried, and %d denied.",
+		permit.LayerName(fault.Layer), text.Publics(f.actions), text.Publics(distinct(denied)), poolText(l.pool), offered,
+		len(swept), len(denied)).Capital()
+	f.loss = karpenter.Loss{
+		Impact: karpenter.NoNodes,
+		Effect: "A launch fails when it picks such a type, and so may the controller's own dry run",
+		Shows:  "UnauthorizedOperation",
+	}
+	f.fix = text.F("Narrow the pool to the types that are allowed, such as these, or have the policy changed.")
+	f.snippet = text.F("- key: %s\n  operator: In\n  values: [%s]",
+		text.Public(karpenter.LabelInstanceType), text.Public(text.Printable(strings.Join(distinct(allowed), ", "))))
+	return f
+}

@@ -1,0 +1,124 @@
+package karpenter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/policy"
+	"github.com/karp-preflight/karp-preflight/internal/text"
+)
+
+// The inputs that can be assumed, as reports name them.
+const (
+	InputVersion        = "karpenterVersion"
+	InputQueue          = "interruptionQueue"
+	InputNodeClass      = "nodeClass"
+	InputNodeRole       = "nodeRole"
+	InputNodePool       = "nodePool"
+	InputServiceAccount = "serviceAccount"
+)
+
+// Settings are the controller's settings that decide which calls it makes.
+type Settings struct {
+	HasEndpoint, IsolatedVPC, EKSControlPlane, ZonalShift, DisableDryRun, ReservedCapacity bool
+}
+
+// Controller is one release of Karpenter, configured for one cluster.
+type Controller struct {
+	Version                             Version
+	Partition, Region, Account, Cluster string
+	Settings
+}
+
+// Call is one authorization that AWS makes for a request of Karpenter's.
+type Call struct {
+	Action, Resource string
+	Context          policy.Context
+	Loss             Loss
+	// Grant is the least statement that allows the call and its like.
+	Grant policy.Statement
+	// MadeFor lists the inputs that decide whether the call is made at all, and
+	// ShapedBy those that only change its resource or context.
+	MadeFor, ShapedBy []string
+	// By is the release that makes the call.
+	By Version
+	// Validation marks the calls of the controller's own dry run of a node class.
+	Validation bool
+	// Purpose says why a call is made, where that is not plain.
+	Purpose text.Public
+	// Parameter is the name that ssm:GetParameter is asked for.
+	Parameter string
+	// TagsKnown is set if the context has all the tags of a resource that Karpenter did not make.
+	TagsKnown bool
+	// Class names the node class of a launch.
+	Class string
+}
+
+// Key is the same for two calls that ask the same of AWS, for the same reason.
+func (call Call) Key() string {
+	return fmt.Sprintf("%s %s %q %s %t %s %s",
+		call.Action, call.Resource, call.Context, call.By, call.Validation, call.Purpose, call.Loss.Impact)
+}
+
+// MayHaveTags reports whether the call's resource may have tags or aliases that its context lacks.
+func (call Call) MayHaveTags() bool {
+	return !call.TagsKnown && call.Resource != "*" && !strings.HasPrefix(call.Action, "ec2:") &&
+		call.ResourceType() != "instance-profile"
+}
+
+// ResourceType returns the type in the call's ARN, such as instance.
+func (call Call) ResourceType() string {
+	kind, _, _ := strings.Cut(call.Resource, "/")
+	return kind[strings.LastIndex(kind, ":")+1:]
+}
+
+// OnStandIn reports whether the call is on a made-up resource, in place of one that no selector found.
+func (call Call) OnStandIn() bool {
+	return strings.HasSuffix(call.Resource, standInID) &&
+		slices.Contains([]string{"subnet", "security-group", "image", "capacity-reservation"}, call.ResourceType())
+}
+
+func (c Controller) arn(service, region, account, resource string) string {
+	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", c.Partition, service, region, account, resource)
+}
+
+// call returns a call in the cluster's region, granted on the same resource.
+func (c Controller) call(action, resource string, loss Loss) Call {
+	region := c.Region
+	if strings.HasPrefix(action, "iam:") {
+		region = iamRegion(c.Partition)
+	}
+	context := policy.Context{"aws:RequestedRegion": {region}}
+	if strings.HasPrefix(action, "ec2:") {
+		context["ec2:Region"] = []string{region}
+	}
+	return Call{
+		Action:   action,
+		Resource: resource,
+		Context:  context,
+		Loss:     loss,
+		By:       c.Version,
+		Grant:    policy.Statement{Effect: policy.Allow, Action: policy.List{action}, Resource: policy.List{resource}},
+	}
+}
+
+func (call Call) madeFor(inputs ...string) Call {
+	call.MadeFor = slices.Concat(call.MadeFor, inputs)
+	return call
+}
+
+func (call Call) shapedBy(inputs ...string) Call {
+	call.ShapedBy = slices.Concat(call.ShapedBy, inputs)
+	return call
+}
+
+func (call Call) with(contexts ...policy.Context) Call {
+	call.Context = call.Context.With(contexts...)
+	return call
+}
+
+func (call Call) grantedOn(resource string, conditions policy.Conditions) Call {
+	call.Grant.Resource, call.Grant.Condition = policy.List{resource}, conditions
+	return call
+}
