@@ -103,6 +103,8 @@ func targets(fault permit.Fault) text.Text {
 func headline(j *permit.Judge, fault permit.Fault, actions []string) text.Text {
 	what := text.F("%s %s", text.Publics(actions), targets(fault))
 	switch {
+	case fault.Layer == policy.Identity && !fault.Explicit && len(j.StandIn) > 0:
+		return text.F("None of the policy files allows %s.", what)
 	case fault.Layer == policy.Identity && !fault.Explicit:
 		return text.F("%s has no policy that allows %s.", who(j), what)
 	case j.As == fact.NodeRole:
@@ -244,7 +246,7 @@ func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements te
 	layer := permit.LayerName(fault.Layer)
 	switch {
 	case fault.Layer == policy.SCP || fault.Layer == policy.RCP:
-		fix = text.F("No change to the role can lift this. Send this to whoever owns the organization.")
+		fix = text.F("Send this to whoever owns the organization; no change to the role can lift it.")
 		var on text.Text
 		if fault.Answers[0].Resource != "*" {
 			on = text.F("  Denied %s", targets(fault))
@@ -263,6 +265,9 @@ func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements te
 		fix = text.F("Exempt Karpenter from the Deny statement in %s; no Allow can overrule it.", layer)
 	case fault.Layer == policy.Identity:
 		fix, snippet = text.F("Add this to one of its policies."), statements
+	case fault.Layer == policy.Resource && actions[0] == "sts:AssumeRole":
+		fix = text.F("Add this to that role's trust policy.")
+		snippet = policy.Snippet(policy.Statement{Effect: policy.Allow, Principal: policy.Principals{"AWS": {j.Identity.ARN}}, Action: actions})
 	case fault.Layer == policy.Resource || fault.Layer == policy.VPCEndpoint:
 		fix = text.F("Add this to %s.", layer)
 		snippet = policy.Snippet(policy.Statement{
@@ -275,7 +280,7 @@ func remedy(j *permit.Judge, fault permit.Fault, actions []string, statements te
 		fix, snippet = text.F("Add this to %s.", layer), statements
 	}
 	if own := ownWayOut(fault); !own.Empty() {
-		fix = text.F("%s Or else: %s", own, fix)
+		fix = text.F("%s Or else %s", own, fix.Lower())
 	}
 	return fix, snippet
 }

@@ -188,7 +188,7 @@ func (c *scope) conflict(market karpenter.Market, pool *install.Pool) finding {
 	if len(anyImage.Offers(involved)) > 0 {
 		f.message = text.F("%s Such types exist, but no image of the class fits them.", f.message)
 		f.loss.Shows = "no instance types satisfy requirements of amis"
-		f.fix = text.F("Add an image for them to amiSelectorTerms. Or else: %s", f.fix)
+		f.fix = text.F("Add an image for them to amiSelectorTerms. Or else %s", f.fix.Lower())
 	}
 	return f
 }

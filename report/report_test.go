@@ -39,6 +39,8 @@ func TestAVersion1ReportOpensWhole(t *testing.T) {
 func TestReadRefuses(t *testing.T) {
 	for content, want := range map[string]string{
 		`{"schemaVersion": 2}`: "upgrade karp-preflight", `FAIL`: "not a report", `{"schemaVersion": 1}`: "damaged",
+		`{"schemaVersion": 1, "checks": [`:                                                  "damaged",
+		`{"schemaVersion": 1, "status": "fail", "checks": [{"id": "a", "status": "FAIL"}]}`: `the check "a" has the status "FAIL"`,
 	} {
 		if _, err := Read(strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", content, err)

@@ -162,9 +162,14 @@ func (e *Error) Error() string { return e.Text.s }
 func Errorf(format constant, args ...any) error { return &Error{F(format, args...)} }
 
 // Capital returns t for the start of a sentence. t must start with words of ours.
-func (t Text) Capital() Text {
+func (t Text) Capital() Text { return t.recased(strings.ToUpper) }
+
+// Lower returns a sentence of ours for the middle of another.
+func (t Text) Lower() Text { return t.recased(strings.ToLower) }
+
+func (t Text) recased(change func(string) string) Text {
 	if t.s != "" {
-		t.s = strings.ToUpper(t.s[:1]) + t.s[1:]
+		t.s = change(t.s[:1]) + t.s[1:]
 	}
 	return t
 }

@@ -5,11 +5,8 @@ package yamldoc
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -50,12 +47,12 @@ func TooLarge(file string) error {
 }
 
 var (
-	separator = regexp.MustCompile(`^---(?:[ \t\r\n]|$)`)
+	lineEnd   = regexp.MustCompile(`\r\n?`)
+	separator = regexp.MustCompile(`^---(?:[ \t\n]|$)`)
 	heading   = regexp.MustCompile(`^(?:USER-SUPPLIED|COMPUTED) VALUES:`)
 	// Helm prints these before the manifests of a chart that it pulls.
-	pulled    = regexp.MustCompile(`^(?:Pulled|Digest): `)
-	kindLine  = regexp.MustCompile(`(?m)^kind: `)
-	faultLine = regexp.MustCompile(`yaml: line (\d+): `)
+	pulled   = regexp.MustCompile(`^(?:Pulled|Digest): `)
+	kindLine = regexp.MustCompile(`(?m)^kind: `)
 )
 
 // Parse returns the documents of a file that are not empty.
@@ -64,7 +61,7 @@ func Parse(file string, content []byte) ([]Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(Place{file, 1}, decoded, false)
+	return parse(Place{file, 1}, lineEnd.ReplaceAll(decoded, []byte("\n")), false)
 }
 
 // Embedded parses the YAML that a string holds, as Argo CD's helm.values does.
@@ -104,7 +101,24 @@ func parse(start Place, content []byte, oneLine bool) ([]Node, error) {
 	return nodes, nil
 }
 
+// splitJSON splits JSON objects that follow one another, as jq prints them and kubectl reads them. It returns nil for other text.
+func splitJSON(start Place, content []byte) (docs []*document) {
+	for decoder, offset := json.NewDecoder(bytes.NewReader(content)), int64(0); decoder.More(); offset = decoder.InputOffset() {
+		var value json.RawMessage
+		if decoder.Decode(&value) != nil || value[0] != '{' {
+			return nil
+		}
+		raw := content[offset:decoder.InputOffset()]
+		docs = append(docs, &document{start: start, raw: raw})
+		start.Line += bytes.Count(raw, []byte("\n"))
+	}
+	return docs
+}
+
 func split(start Place, content []byte) []*document {
+	if docs := splitJSON(start, content); docs != nil {
+		return docs
+	}
 	docs, number := []*document{{start: start}}, start.Line
 	for line := range bytes.Lines(content) {
 		if separator.Match(line) {
@@ -125,9 +139,7 @@ func (d *document) decode() (any, error) {
 	if !json.Valid(data) {
 		// kubectl would let the second object's keys overwrite the first's.
 		if kinds := kindLine.FindAllIndex(data, 2); len(kinds) == 2 {
-			return nil,
-				fmt.Errorf("%s: %w: a second object starts without a line of --- before it",
-					d.place(1+bytes.Count(data[:kinds[1][0]], []byte("\n"))), ErrSyntax)
+			return nil, d.invalidAt(kinds[1][0], "a second object starts without a line of --- before it")
 		}
 		if d.expandedSize() > MaxBytes {
 			return nil, d.start.Errorf("its aliases expand to more than %d MiB", MaxBytes>>20)
@@ -135,6 +147,11 @@ func (d *document) decode() (any, error) {
 		var err error
 		if data, err = yaml.YAMLToJSON(data); err != nil {
 			return nil, d.syntaxError(err)
+		} else if bytes.Contains(data, []byte("\"\u00a0")) {
+			// It parses, with the indentation as part of a key.
+			if err := d.pastingError(nonBreaking); err != nil {
+				return nil, err
+			}
 		}
 	}
 	var value any
@@ -144,20 +161,6 @@ func (d *document) decode() (any, error) {
 		return nil, d.start.Errorf("it is nested more than %d levels deep", maxDepth)
 	}
 	return value, nil
-}
-
-// ErrSyntax is wrapped by the error for text that is not YAML.
-var ErrSyntax = errors.New("this is not valid YAML")
-
-func (d *document) syntaxError(err error) error {
-	at, problem := d.start, err.Error()
-	if m := faultLine.FindStringSubmatch(problem); m != nil {
-		line, _ := strconv.Atoi(m[1])
-		at, problem = d.place(line), strings.Replace(problem, m[0], "", 1)
-	}
-	// The parser quotes what it cannot convert, which may be user data.
-	problem, _, _ = strings.Cut(strings.TrimPrefix(problem, "yaml: "), ": ")
-	return fmt.Errorf("%s: %w: %s", at, ErrSyntax, problem)
 }
 
 func tooDeep(value any, room int) bool {

@@ -12,7 +12,7 @@ func TestAFileIsReadAsKubectlReadsIt(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for name, content := range map[string]string{
 		"clean": clean, "windows": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "powershell": utf16,
-		"trailing": clean + "---\n# end\n",
+		"trailing": clean + "---\n# end\n", "carriage returns": strings.ReplaceAll(clean, "\n", "\r"),
 	} {
 		docs, err := Parse("f", []byte(content))
 		if err != nil || len(docs) != 1 {
@@ -21,6 +21,13 @@ func TestAFileIsReadAsKubectlReadsIt(t *testing.T) {
 		if got, at := string(docs[0].Get("spec").JSON()), docs[0].At("spec.list.1").Place(); got != `{"list":[8,"text"],"true":true}` || at != (Place{"f", 8}) {
 			t.Errorf("%s gave %s, and its last item at %s", name, got, at)
 		}
+	}
+}
+
+func TestJSONObjectsInARowAreAllRead(t *testing.T) {
+	docs, err := Parse("f", []byte("{\n \"a\": 1\n}\n{\n \"b\": 2\n}\n"))
+	if err != nil || len(docs) != 2 || docs[1].Get("b").Int() != 2 || docs[1].Get("b").Place() != (Place{"f", 5}) {
+		t.Errorf("got %v, %v", docs, err)
 	}
 }
 
@@ -43,11 +50,15 @@ func TestPlaceholders(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for want, content := range map[string]string{
-		"f:3: this is not valid YAML":     "a: 1\n---\n\tb: 2",
-		"f:3: this is not valid YAML: a ": "kind: A\nspec: {}\nkind: B",
-		"levels deep":                     strings.Repeat("[", 300) + strings.Repeat("]", 300),
-		"aliases expand":                  "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 100) + "]",
-		"over the limit of 64 MiB":        strings.Repeat("\n", MaxBytes+1),
+		"f:3: this is not valid YAML: it is indented with a tab": "a: 1\n---\n\tb: 2",
+		"f:1: this is not valid YAML: it has a Markdown fence":   "```yaml\na: 1\n```",
+		"f:1: this is not valid YAML: it has a non-breaking":     "a:\u00a01\nb: 2",
+		"f:2: this is not valid YAML: it has a non-breaking":     "a:\n\u00a0\u00a0b: 2",
+		"f:2: this is not valid YAML: mapping values":            "a: 1\n b: 2",
+		"f:3: this is not valid YAML: a ":                        "kind: A\nspec: {}\nkind: B",
+		"levels deep":                                            strings.Repeat("[", 300) + strings.Repeat("]", 300),
+		"aliases expand":                                         "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 100) + "]",
+		"over the limit of 64 MiB":                               strings.Repeat("\n", MaxBytes+1),
 	} {
 		if _, err := Parse("f", []byte(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
