@@ -43,11 +43,11 @@ func (s *settler) result(k *check) report.Check {
 		result.Findings = append(result.Findings, written)
 	}
 	result.Status = statusOf(result.Findings)
-	if result.Status == report.Unknown {
-		result.Reason = result.Findings[slices.IndexFunc(result.Findings, func(f report.Finding) bool {
-			return f.Status == report.Unknown
-		})].Message
-	} else if result.Status == report.Skip {
+	switch result.Status {
+	case report.Unknown:
+		first := slices.IndexFunc(result.Findings, func(f report.Finding) bool { return f.Status == report.Unknown })
+		result.Reason = result.Findings[first].Message
+	case report.Skip:
 		result.Reason = s.write(append(reasons, text.F("There is nothing to check."))[0])
 	}
 	s.results[k] = result

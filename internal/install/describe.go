@@ -158,9 +158,10 @@ func (i *Install) addObjects(objects []Object) {
 			continue
 		}
 		seen[o.key()] = true
-		if o.Kind == KindClass {
+		switch o.Kind {
+		case KindClass:
 			i.Classes = append(i.Classes, readClass(o))
-		} else if o.Kind == KindPool {
+		case KindPool:
 			i.Pools = append(i.Pools, readPool(o))
 		}
 	}
