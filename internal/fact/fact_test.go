@@ -15,7 +15,7 @@ func TestAFactIsFetchedOnceAndMarksEveryReader(t *testing.T) {
 	inner := func(ctx context.Context) (int, error) {
 		fetches.Add(1)
 		Assume(ctx, Assumption{Input: "queue"})
-		return 7, nil
+		return 7, ctx.Err()
 	}
 	outer := func(ctx context.Context) (int, error) { return Get(ctx, cache, "inner", inner) }
 	_, err := Map([]string{"a", "b", "a", "b"}, func(key string) (int, error) {
