@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -54,9 +55,9 @@ func checkCapacity(ctx context.Context, c *scope) error {
 		return err
 	})
 	if len(c.Classes) == 0 {
-		c.note(ctx, c.ClassesUnread)
+		return cmp.Or(c.ClassesUnread, skip(text.F("No EC2NodeClass is given; pass one with -f.")))
 	}
-	return skip(text.F("No node class selects reservations or a placement group."))
+	return moot(text.F("No node class selects reservations or a placement group."))
 }
 
 func checkReservations(ctx context.Context, c *scope, class *install.Class) error {

@@ -45,7 +45,13 @@ func (r *run) setSetting(env, value string) text.Text {
 	if r.Env(env).Direct && r.Chart != nil {
 		return text.F("# in controller.env\n- name: %s\n  value: %s", text.Public(env), text.Quote(value))
 	}
-	return setValue(text.Public(karpenter.SettingOf(env).Key), value)
+	key := karpenter.SettingOf(env).Key
+	for old, successor := range karpenter.Renamed {
+		if successor == key && karpenter.ReadsOldSettings.Has(r.Version) && r.Chart != nil && !isBlank(r.Chart.Values.At(old)) {
+			return setValue(text.Public(old), value) // It wins over its successor.
+		}
+	}
+	return setValue(text.Public(key), value)
 }
 
 func checkEndpoint(ctx context.Context, c *scope) error {

@@ -148,7 +148,7 @@ func (f *fixture) openShift() {
 	f.Profiles[cluster+"-worker-profile"] = cluster + "-node"
 	f.imageTerms("Custom", "[{id: "+sample.ID("ami", "rhcos-"+marker)+"}]")
 	f.edit("class", "role: @-node", "instanceProfile: @-worker-profile")
-	f.spec(`userData: '{"ignition": {"version": "3.2.0"}, "taint": "karpenter.sh/unregistered", "token": "@-secret"}'`)
+	f.spec(`userData: '{"ignition": {"version": "3.2.0", "config": {"merge": []}}, "taint": "karpenter.sh/unregistered", "token": "@-secret"}'`)
 	f.setting("clusterEndpoint: https://api-int.@.example.com:6443")
 	f.value("controller: {env: [{name: AWS_REGION, value: ap-southeast-2}]}")
 	f.value(`additionalClusterRoleRules:

@@ -14,7 +14,7 @@ import (
 	"github.com/karp-preflight/karp-preflight/internal/text"
 )
 
-// This file compares the files with the flags, by which every other check goes.
+// This file compares the files and the cluster with the flags, by which every other check goes.
 
 func (c *scope) checkSettingFlags(ctx context.Context) {
 	for _, env := range slices.Sorted(maps.Keys(c.Flags)) {
@@ -56,6 +56,26 @@ func (c *scope) checkReleaseFlags(ctx context.Context) {
 		!strings.EqualFold(id.Name, path.Base(annotated.Text)) {
 		c.fail(ctx, fatal(c.contradiction("the service account's role", annotated, text.F("%s", c.Role.Text))))
 	}
+}
+
+func (c *scope) checkSameCluster(ctx context.Context) {
+	running := cmp.Or(c.Running, &install.Controller{}).Env[karpenter.EnvCluster].Text
+	if running == "" || running == c.Cluster.Text {
+		return
+	}
+	c.warn(ctx, finding{
+		code:   clusterDiffers,
+		only:   firm,
+		origin: c.Cluster.Origin,
+		message: text.F("The cluster that was read runs Karpenter for %s, and this run checked %s.",
+			text.Named("cluster", running), c.Cluster.Text),
+		loss: karpenter.Loss{
+			Impact: karpenter.Degraded,
+			Effect: "Either this report describes another cluster's objects, or the renamed controller loses its instances",
+		},
+		evidence: inCluster(text.F("CLUSTER_NAME of its Deployment")),
+		fix:      text.F("Pass this cluster's --context, or keep the name."),
+	})
 }
 
 func (c *scope) contradiction(what text.Public, files install.Value, checked text.Text) finding {

@@ -136,7 +136,7 @@ func checkProfiles(ctx context.Context, c *scope) error {
 	calls, err := c.profileCalls(ctx, ownNames)
 	c.note(ctx, err)
 	if len(calls) == 0 {
-		return skip(text.F("No node class has spec.role, so Karpenter leaves instance profiles alone."))
+		return moot(text.F("No node class has spec.role, so Karpenter leaves instance profiles alone."))
 	}
 	return c.permit(ctx, profileDenied, calls)
 }

@@ -57,6 +57,11 @@ func running(f *fixture, objects ...string) {
 	f.connect(append(objects, otherCRDs()...)...)
 }
 
+func ownAccount(f *fixture) {
+	f.Role = cluster + "-controller"
+	f.edit("values", "serviceAccount:", "serviceAccount:\n  create: false\n  name: karpenter")
+}
+
 func otherCRDs() []string {
 	return []string{
 		strings.NewReplacer("nodepools", "nodeclaims", "NodePool", "NodeClaim").Replace(poolCRD("v1", "", "")),
@@ -85,6 +90,34 @@ var installScenarios = []scenario{
 			containers: [{image: "mirror.example.com/karpenter/controller:1.14.1", env: [{name: CLUSTER_NAME, value: @}, {name: INTERRUPTION_QUEUE, value: @-gone}]}]}}}}`)...)
 		f.Skip = []string{"manifest"}
 	}, "queue.resolves fail queue-missing degraded; queue.access blocked; queue.delivery blocked"},
+
+	{"context of another cluster", func(f *fixture) {
+		f.connect(append(otherCRDs(), poolCRD("v1", "", ""),
+			`{kind: Deployment, apiVersion: apps/v1, metadata: {name: karpenter, namespace: kube-system},
+			spec: {template: {spec: {containers: [{image: "karpenter/controller:1.14.1", env: [{name: CLUSTER_NAME, value: @-staging}]}]}}}}`)...)
+		f.Skip = []string{"manifest"}
+	}, "settings.values warn cluster-differs"},
+	{"service account that nothing creates", func(f *fixture) {
+		ownAccount(f)
+		f.connect()
+	}, "identity.trust warn service-account-missing"},
+	{"service account made apart, without the role", func(f *fixture) {
+		ownAccount(f)
+		f.connect(`{kind: ServiceAccount, apiVersion: v1, metadata: {name: karpenter, namespace: kube-system}}`)
+	}, "identity.trust warn role-annotation-missing"},
+	{"access keys beside the role", func(f *fixture) {
+		f.value("controller: {env: [{name: AWS_ACCESS_KEY_ID, value: @-secret}]}")
+	}, "identity.trust warn access-keys-override-role"},
+	{"queue as an ARN under 0.32's key", func(f *fixture) {
+		f.offline, f.KarpenterVersion = true, "0.32.9"
+		f.files = map[string]string{
+			"values": "settings: {aws: {clusterName: @, interruptionQueueName: '" + f.ARN("sqs", "@") + "'}}",
+		}
+	}, "queue.resolves fail queue-not-a-name degraded"},
+	{"NodeOverlay before it exists", func(f *fixture) {
+		f.KarpenterVersion = "1.6.4"
+		f.files["overlay"] = "{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: @-overlay}}"
+	}, "manifest.schema fail api-not-served no-nodes"},
 
 	{"retired settings.aws", func(f *fixture) {
 		f.edit("values",
@@ -209,6 +242,10 @@ var installScenarios = []scenario{
 		f.value("nodeSelector: {@-pool: @-system}")
 		f.connect()
 	}, "controller.placement fail no-node-for-controller crash"},
+	{"selector names another node group", func(f *fixture) {
+		f.value("nodeSelector: {eks.amazonaws.com/nodegroup: @-other}")
+	}, "controller.placement warn no-node-for-controller"},
+	{"selector has a label that EKS may not know", func(f *fixture) { f.value("nodeSelector: {@-pool: @-system}") }, ""},
 	{"one node for two replicas", func(f *fixture) {
 		*f.Nodegroups[0].ScalingConfig.DesiredSize = 1
 	}, "controller.placement warn replica-pending"},

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,10 +10,12 @@ import (
 	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
 	"github.com/karp-preflight/karp-preflight/internal/permit"
+	"github.com/karp-preflight/karp-preflight/internal/text"
 )
 
 var (
 	launchDenied = &code{"launch-denied", "The principal may not make one of the calls from a node's launch to its termination."}
+	tagReserved  = &code{"tag-reserved", "A node class has a tag whose key starts with aws:, which only AWS may set."}
 	typesDenied  = &code{"instance-types-denied", "A policy denies some of the instance types that a pool allows."}
 )
 
@@ -23,7 +26,7 @@ var launchCheck = &check{
 		"groups and images, with the tags and " +
 		"settings of each class. Karpenter's own dry run is judged apart, and so is the running release in an upgrade.",
 	needs: []*check{principalCheck, poolClassCheck},
-	codes: []*code{launchDenied, typesDenied},
+	codes: []*code{launchDenied, typesDenied, tagReserved},
 	run:   checkLaunch,
 }
 
@@ -93,6 +96,25 @@ func launchCalls(controllers []karpenter.Controller, l karpenter.Launch) []karpe
 	return calls
 }
 
+func checkTags(ctx context.Context, c *scope, class *install.Class) error {
+	for _, key := range slices.Sorted(maps.Keys(class.Tags)) {
+		if !strings.HasPrefix(key, "aws:") {
+			continue
+		}
+		origin := class.Object.Origin("spec", "tags", key)
+		c.fail(ctx, finding{
+			code:     tagReserved,
+			cause:    []string{key},
+			origin:   origin,
+			evidence: stated(origin, text.F("spec.tags")),
+			message:  text.F("%s has the tag %s, and only AWS may set one that starts with aws:.", c.subject, key).Capital(),
+			loss:     karpenter.Loss{Impact: karpenter.NoNodes, Effect: "EC2 refuses every launch"},
+			fix:      text.F("Remove the tag."),
+		})
+	}
+	return nil
+}
+
 func checkLaunch(ctx context.Context, c *scope) error {
 	j, err := c.judge(ctx)
 	if err != nil {
@@ -105,6 +127,7 @@ func checkLaunch(ctx context.Context, c *scope) error {
 	}
 	// A denial that turns on a stand-in for what could not be read would be a guess.
 	guessed := c.faulty()
+	each(ctx, c, c.Classes, classText, checkTags)
 	controllers := c.Controllers(ctx)
 	perLaunch, err := fact.Map(launches, func(l launch) ([]permit.Answer, error) {
 		return j.Ask(ctx, launchCalls(controllers, l.Launch)), nil

@@ -121,6 +121,11 @@ func (c *scope) checkAPI(ctx context.Context, o install.Object, crd *install.CRD
 	case successor != "" && !karpenter.ReadsOldSettings.Has(c.Version):
 		f.message = text.F("%s is of an alpha kind, which ended with 0.32.", c.subject)
 		f.fix = text.F("Rewrite it as a %s; Karpenter's v1beta1 migration guide has a converter.", successor)
+	case crd == nil && o.Kind == "NodeOverlay" && !karpenter.Gates["nodeOverlay"].Has(c.Version):
+		first, _ := karpenter.Gates["nodeOverlay"].Bounds()
+		f.origin = o.Origin("kind")
+		f.message = text.F("Karpenter %s has no kind NodeOverlay.", c.Version)
+		f.fix = text.F("Remove it, or install %s or later.", first)
 	case crd == nil && group == "" && successor == "" && !slices.Contains([]string{"NodeClaim", "NodeOverlay"}, o.Kind):
 		f.origin = o.Origin("kind")
 		f.message = text.F("Karpenter has no kind %s.", o.Kind)

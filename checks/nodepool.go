@@ -104,6 +104,9 @@ func checkTypes(ctx context.Context, c *scope) error {
 
 func checkPoolTypes(ctx context.Context, c *scope, pool *install.Pool) error {
 	offers, err := c.Offers(ctx, pool)
+	if errors.Is(err, resolve.ErrNoSubnets) || errors.Is(err, resolve.ErrNoImages) {
+		c.checkRequirementsAlone(ctx, pool)
+	}
 	if err != nil && !errors.Is(err, resolve.ErrNoTypes) {
 		return err
 	}
@@ -140,6 +143,21 @@ func checkPoolTypes(ctx context.Context, c *scope, pool *install.Pool) error {
 	return err
 }
 
+// checkRequirementsAlone reports a conflict that no subnet or image would mend, while the class selects none.
+func (c *scope) checkRequirementsAlone(ctx context.Context, pool *install.Pool) {
+	class, _ := c.ClassOf(ctx, pool)
+	types, err := c.AWS.InstanceTypes(ctx)
+	if err != nil {
+		return
+	}
+	market := karpenter.Market{Version: c.Version, Region: c.Region, Class: &class.NodeClass, Types: types}.Anywhere()
+	loose := *pool
+	loose.Requirements = karpenter.OnHardware(pool.Requirements)
+	if len(market.Offers(loose.Requirements)) == 0 && len(market.Offers(nil)) > 0 {
+		c.fail(ctx, c.conflict(market, &loose))
+	}
+}
+
 // conflict names the requirements that leave a pool nothing, and what the last of them could be instead.
 func (c *scope) conflict(market karpenter.Market, pool *install.Pool) finding {
 	f := finding{
@@ -160,8 +178,7 @@ func (c *scope) conflict(market karpenter.Market, pool *install.Pool) finding {
 	if len(positions) == 0 {
 		return f
 	}
-	anyImage := market
-	anyImage.Images = []karpenter.Image{{Architecture: "x86_64"}, {Architecture: "arm64"}}
+	anyImage := market.WithAnyImage()
 	everything := anyImage.Offers(nil)
 	known := func(label, value string) bool {
 		values, _ := anyImage.Values(everything, label)

@@ -162,6 +162,12 @@ var nodeScenarios = []scenario{
 		f.spec("blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 20G}}]")
 	},
 		"node.storage fail volume-too-small no-nodes"},
+	{"io2 without iops", func(f *fixture) {
+		f.spec("blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 50Gi, volumeType: io2}}]")
+	}, "node.storage fail volume-invalid no-nodes"},
+	{"io2 with iops", func(f *fixture) {
+		f.spec("blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 50Gi, volumeType: io2, iops: 500}}]")
+	}, ""},
 	{"key open to the account only", func(f *fixture) {
 		defaultKey(f, f.Account)
 	}, "node.storage fail key-denied identity no-nodes"},
@@ -192,6 +198,16 @@ var nodeScenarios = []scenario{
 	{"AL2's script on AL2023", func(f *fixture) {
 		f.spec(`userData: "#!/bin/bash\n/etc/eks/bootstrap.sh @-secret"`)
 	}, "node.user-data warn user-data-wrong"},
+	{"metadata turned off", func(f *fixture) {
+		f.spec("metadataOptions: {httpEndpoint: disabled}")
+	}, "node.user-data fail metadata-disabled no-nodes"},
+	{"wildcard finds a later Kubernetes", func(f *fixture) {
+		f.imageTerms("AL2023", "[{name: amazon-eks-node-al2023-x86_64-standard-*}]")
+		f.KubernetesVersion = "1.33"
+	}, "node.user-data warn image-too-new"},
+	{"tag that only AWS may set", func(f *fixture) {
+		f.spec("tags: {aws:@-owner: @-team}")
+	}, "iam.launch fail tag-reserved no-nodes"},
 	{"user data too large", func(f *fixture) {
 		f.spec("userData: " + strings.Repeat("x", 16385))
 	}, "node.user-data fail user-data-too-large no-nodes"},
@@ -204,6 +220,12 @@ var nodeScenarios = []scenario{
 	{"x86_64 for amd64", func(f *fixture) {
 		f.edit("pool", "amd64", "x86_64")
 	}, "nodepool.instance-types fail no-instance-types no-nodes; nodepool.quota blocked"},
+	{"x86_64 for amd64, and no image", func(f *fixture) {
+		f.edit("pool", "amd64", "x86_64")
+		f.imageTerms("AL2023", "[{name: @-absent}]")
+	},
+		"nodeclass.amis fail selector-empty no-nodes; nodepool.instance-types fail no-instance-types no-nodes; nodepool.quota " +
+			"blocked; node.storage blocked"},
 	{"family outside the category", func(f *fixture) {
 		f.require("{key: karpenter.k8s.aws/instance-family, operator: In, values: [t3]}")
 	},
@@ -263,6 +285,13 @@ var nodeScenarios = []scenario{
 	{"openshift in another region", onOpenShift(func(f *fixture) {
 		f.connect(strings.Replace(infrastructure("@"), "status: {", "status: {platformStatus: {aws: {region: eu-west-1}}, ", 1))
 	}), "openshift.install fail region-wrong no-nodes"},
+	{"openshift without STS", onOpenShift(func(f *fixture) {
+		f.connect(`{kind: Authentication, apiVersion: config.openshift.io/v1, metadata: {name: cluster}, spec: {serviceAccountIssuer: ""}}`)
+	}), "identity.trust fail oidc-provider-missing crash"},
+	{
+		"openshift given an empty configuration", onOpenShift(func(f *fixture) { f.edit("class", `"merge": []`, "") }),
+		"node.user-data warn user-data-wrong",
+	},
 	{"openshift manages Karpenter itself", onOpenShift(func(f *fixture) {
 		f.connect(`{kind: CustomResourceDefinition, apiVersion: apiextensions.k8s.io/v1, metadata: {name: openshiftec2nodeclasses.karpenter.hypershift.openshift.io}}`)
 	}), "openshift.install fail already-managed no-nodes"},

@@ -121,7 +121,7 @@ func (r *run) roomOnEKS(ctx context.Context, pod install.Pod) (room, error) {
 	}
 	for _, g := range groups {
 		managed += g.Size
-		if pod.Tolerates(g.Taints) {
+		if pod.Tolerates(g.Taints) && pod.MaySelect(g.Labels) {
 			usable += g.Size
 		}
 	}
@@ -129,7 +129,7 @@ func (r *run) roomOnEKS(ctx context.Context, pod install.Pod) (room, error) {
 	return room{
 		nodes:   usable + others,
 		dnsDown: managed+others == 0,
-		evidence: live(text.F("node groups have %s that the pod tolerates, and %d other instances have the cluster's tag",
+		evidence: live(text.F("node groups have %s that may suit the pod, and %d other instances have the cluster's tag",
 			text.Count(usable, "node"), others)),
 	}, err
 }

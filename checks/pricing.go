@@ -26,9 +26,9 @@ func checkPricing(ctx context.Context, c *scope) error {
 	k := c.Karpenter()
 	calls := k.PricingCalls()
 	if k.IsolatedVPC {
-		return skip(text.F("With isolatedVPC, Karpenter uses its built-in prices."))
+		return moot(text.F("With isolatedVPC, Karpenter uses its built-in prices."))
 	} else if len(calls) == 0 {
-		return skip(text.F("This partition has no Pricing API that Karpenter uses."))
+		return moot(text.F("This partition has no Pricing API that Karpenter uses."))
 	}
 	probe := func(ctx context.Context) (struct{}, error) { return struct{}{}, c.AWS.Probe(ctx, calls[0]) }
 	fact.Start(ctx, probe)

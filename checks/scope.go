@@ -47,7 +47,7 @@ type scope struct {
 
 	findings []finding
 	blockers []*check
-	skips    []text.Text
+	skips    []*resolve.Inapplicable
 	assumed  []fact.Assumption
 }
 
@@ -94,6 +94,9 @@ func (c *scope) passing(ctx context.Context, f finding) {
 
 func skip(reason text.Text) error { return &resolve.Inapplicable{Reason: reason} }
 
+// moot is skip where the inputs show that nothing can go wrong, so that an earlier run's finding is mended.
+func moot(reason text.Text) error { return &resolve.Inapplicable{Reason: reason, Known: true} }
+
 // note records why part of a check could not be made: it does not apply, a
 // prerequisite's fault blocks it, or else it is unknown. It reports whether err is nil.
 func (c *scope) note(ctx context.Context, err error) bool {
@@ -101,7 +104,7 @@ func (c *scope) note(ctx context.Context, err error) bool {
 		return true
 	}
 	if inapplicable, ok := errors.AsType[*resolve.Inapplicable](err); ok {
-		c.skips = append(c.skips, inapplicable.Reason)
+		c.skips = append(c.skips, inapplicable)
 	} else if blocker := c.check.blocker(err); blocker != nil {
 		c.blockers = append(c.blockers, blocker)
 	} else {

@@ -18,10 +18,13 @@ var (
 	clusterNameMissing = &code{"cluster-name-missing", "The controller gets no CLUSTER_NAME."}
 	settingInvalid     = &code{"setting-invalid", "A setting has a value that the controller refuses, or ignores."}
 	flagContradicts    = &code{"flag-contradicts-files", "The files would install something other than what was checked."}
-	keyRetired         = &code{"key-retired", "This release's chart no longer reads a key."}
-	keyTooNew          = &code{"key-too-new", "Only a later release's chart reads a key."}
-	keyUnknown         = &code{"key-unknown", "No release's chart reads a key."}
-	chartSource        = &code{"chart-source", "The chart's repository or version cannot be pulled as written."}
+	clusterDiffers     = &code{
+		"cluster-differs", "The Karpenter that runs in the cluster which was read has another cluster name.",
+	}
+	keyRetired  = &code{"key-retired", "This release's chart no longer reads a key."}
+	keyTooNew   = &code{"key-too-new", "Only a later release's chart reads a key."}
+	keyUnknown  = &code{"key-unknown", "No release's chart reads a key."}
+	chartSource = &code{"chart-source", "The chart's repository or version cannot be pulled as written."}
 )
 
 var settingsCheck = &check{
@@ -31,8 +34,9 @@ var settingsCheck = &check{
 		"This works out the environment that the files alone would render, " +
 		"judges it as the controller does, and reports a flag that says something else.",
 	offline: true,
-	codes:   []*code{clusterNameMissing, settingInvalid, flagContradicts, keyRetired, keyTooNew, keyUnknown, chartSource},
-	run:     checkSettings,
+	codes: []*code{clusterNameMissing, settingInvalid, flagContradicts, clusterDiffers,
+		keyRetired, keyTooNew, keyUnknown, chartSource},
+	run: checkSettings,
 }
 
 var badOptions = karpenter.Loss{Impact: karpenter.Crash, Effect: "The controller panics at start-up", Shows: "validating options"}
@@ -43,6 +47,7 @@ func checkSettings(ctx context.Context, c *scope) error {
 		return cmp.Or(c.Unseen, skip(text.F("No Helm values are given; pass them with -f or --set.")))
 	}
 	c.checkClusterName(ctx, controller)
+	c.checkSameCluster(ctx)
 	if c.Planned != nil {
 		c.checkSettingFlags(ctx)
 		c.checkReleaseFlags(ctx)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karp-preflight/karp-preflight/internal/resolve"
 	"github.com/karp-preflight/karp-preflight/internal/text"
 	"github.com/karp-preflight/karp-preflight/report"
 )
@@ -24,7 +25,11 @@ func (s *settler) result(k *check) report.Check {
 		return result
 	}
 	outcome, result := s.outcomes[k], report.Check{ID: k.id, Title: k.title}
-	findings, reasons := outcome.findings, outcome.skips
+	findings := outcome.findings
+	var reasons []text.Text
+	for _, skipped := range outcome.skips {
+		reasons = append(reasons, skipped.Reason)
+	}
 	for _, blocker := range slices.DeleteFunc(catalog(), func(b *check) bool { return !slices.Contains(outcome.blockers, b) }) {
 		result.BlockedBy = append(result.BlockedBy, blocker.id)
 		reasons = append([]text.Text{text.F("Blocked by %s.", text.Public(blocker.id))}, reasons...)
@@ -49,9 +54,15 @@ func (s *settler) result(k *check) report.Check {
 		result.Reason = result.Findings[first].Message
 	case report.Skip:
 		result.Reason = s.write(append(reasons, text.F("There is nothing to check."))[0])
+		result.NotApplicable = outcome.knownMoot()
 	}
 	s.results[k] = result
 	return result
+}
+
+func (c *scope) knownMoot() bool {
+	return len(c.skips) > 0 && len(c.blockers) == 0 &&
+		!slices.ContainsFunc(c.skips, func(s *resolve.Inapplicable) bool { return !s.Known })
 }
 
 func doubt(cause string, message text.Text) finding {

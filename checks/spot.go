@@ -34,6 +34,8 @@ func checkSpotRole(ctx context.Context, c *scope) error {
 	pools = spotPools(pools)
 	if err != nil {
 		return err
+	} else if len(pools) == 0 && len(c.Pools) > 0 {
+		return moot(text.F("No node pool allows spot."))
 	} else if len(pools) == 0 {
 		return skip(text.F("No node pool is known to allow spot."))
 	}

@@ -14,7 +14,10 @@ import (
 	"github.com/karp-preflight/karp-preflight/internal/text"
 )
 
-var volumeSmall = &code{"volume-too-small", "A volume is smaller than the snapshot that it is made from."}
+var (
+	volumeSmall   = &code{"volume-too-small", "A volume is smaller than the snapshot that it is made from."}
+	volumeInvalid = &code{"volume-invalid", "A volume has iops or throughput that do not suit its type."}
+)
 
 var storageCheck = &check{
 	id:    "node.storage",
@@ -23,12 +26,13 @@ var storageCheck = &check{
 		"the account's default and the image's. " +
 		"A key's policy, its grants and the principal's policies are read together. The policy of another account's key cannot be read.",
 	needs: []*check{principalCheck, imagesCheck},
-	codes: []*code{volumeSmall, keyUnusable, keyDenied},
+	codes: []*code{volumeSmall, volumeInvalid, keyUnusable, keyDenied},
 	run:   perClass(checkStorage),
 }
 
 func checkStorage(ctx context.Context, c *scope, class *install.Class) error {
 	fact.Start(ctx, c.AWS.DefaultKey)
+	c.checkVolumeTypes(ctx, class)
 	images, err := c.usedImages(ctx, class)
 	if err != nil {
 		return err
@@ -65,6 +69,26 @@ func (r *run) usedImages(ctx context.Context, class *install.Class) ([]karpenter
 	return slices.DeleteFunc(images.Found, func(i karpenter.Image) bool {
 		return !used[i.ID] && (len(used) > 0 || i.Variant == karpenter.NVIDIA || i.Variant == karpenter.Neuron)
 	}), err
+}
+
+func (c *scope) checkVolumeTypes(ctx context.Context, class *install.Class) {
+	for i, d := range class.Devices {
+		if d.Flaw() == "" {
+			continue
+		}
+		origin := class.Object.Origin("spec", "blockDeviceMappings", strconv.Itoa(i), "ebs", "volumeType")
+		c.fail(ctx, finding{
+			code:     volumeInvalid,
+			cause:    []string{class.Name, d.Name},
+			origin:   origin,
+			evidence: stated(origin, text.F("compared with EC2's rules for the type")),
+			message: text.F("The volume %s of %s is %s, which %s.",
+				d.Name, c.subject, keyValue(karpenter.KeyVolumeType, d.Type), d.Flaw()),
+			loss:    karpenter.Loss{Impact: karpenter.NoNodes, Effect: "EC2 refuses every launch"},
+			fix:     text.F("Correct its settings, or use gp3, for which iops and throughput are optional."),
+			snippet: text.F("volumeType: gp3"),
+		})
+	}
 }
 
 func (c *scope) checkSizes(ctx context.Context, class *install.Class, images []karpenter.Image) {

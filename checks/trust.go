@@ -14,10 +14,16 @@ import (
 )
 
 var (
-	providerMissing    = &code{"oidc-provider-missing", "IAM has no OpenID Connect provider for the cluster's issuer."}
-	audienceMissing    = &code{"oidc-audience-missing", "The provider does not list the token's audience."}
-	trustMismatch      = &code{"trust-mismatch", "The trust policy does not admit what the pod presents."}
-	annotationMissing  = &code{"role-annotation-missing", "The service account does not name the role."}
+	providerMissing   = &code{"oidc-provider-missing", "IAM has no OpenID Connect provider for the cluster's issuer."}
+	audienceMissing   = &code{"oidc-audience-missing", "The provider does not list the token's audience."}
+	trustMismatch     = &code{"trust-mismatch", "The trust policy does not admit what the pod presents."}
+	annotationMissing = &code{"role-annotation-missing", "The service account does not name the role."}
+	accountMissing    = &code{
+		"service-account-missing", "The chart does not create the service account, and the cluster lacks it.",
+	}
+	keysWin = &code{
+		"access-keys-override-role", "The controller's environment has access keys, which win over the role.",
+	}
 	associationMissing = &code{"association-missing", "No Pod Identity association gives the role to the service account."}
 	agentMissing       = &code{"pod-identity-agent-missing", "The Pod Identity agent was not found."}
 	agentDenied        = &code{
@@ -39,7 +45,8 @@ var trustCheck = &check{
 		"The keys of an IAM user lie in a Secret, and are not read.",
 	needs: []*check{principalCheck, endpointCheck},
 	codes: []*code{
-		providerMissing, audienceMissing, trustMismatch, annotationMissing, associationMissing, agentMissing, agentDenied,
+		providerMissing, audienceMissing, trustMismatch, annotationMissing, accountMissing, keysWin,
+		associationMissing, agentMissing, agentDenied,
 		onFargate, noMetadata, chainDenied,
 	},
 	run: checkTrust,
@@ -65,11 +72,14 @@ func checkTrust(ctx context.Context, c *scope) error {
 	role, err := c.Principal(ctx)
 	if err != nil {
 		return err
-	} else if role.User {
+	}
+	c.apart(ctx, checkAccountExists)
+	if role.User {
 		c.pass(ctx, text.F("Karpenter signs in as a user, which needs no trust policy."),
 			live(text.F("IAM describes %s", role.ARN)))
 		return nil
 	}
+	c.checkNoKeys(ctx, role)
 	cluster, onEKS, err := c.OnEKS(ctx)
 	if err != nil {
 		return err
@@ -102,6 +112,48 @@ func checkTrust(ctx context.Context, c *scope) error {
 		return checkWebIdentity(ctx, c, role, []string{cluster.Issuer}, true)
 	}
 	return checkOtherIssuer(ctx, c, role, providers)
+}
+
+// checkAccountExists only warns: something else may yet create the account.
+func checkAccountExists(ctx context.Context, c *scope) error {
+	if c.Kube == nil || c.Chart == nil || c.Planned.OwnAccount || c.ServiceAccount.Text == "default" {
+		return nil
+	}
+	pod, err := c.Pod(ctx)
+	if err != nil {
+		return err
+	}
+	existing, err := c.Kube.ServiceAccount(ctx, pod.Namespace, pod.ServiceAccount)
+	if err == nil && !existing.Exists() {
+		c.warn(ctx, finding{
+			code:     accountMissing,
+			origin:   c.ServiceAccount.Origin,
+			evidence: inCluster(text.F("it is not found")),
+			message:  text.F("The chart does not create the service account %s, and the cluster lacks it.", pod.Text()),
+			loss:     karpenter.Loss{Impact: karpenter.Crash, Effect: "No pod is created"},
+			fix:      text.F("Create it before the install, or let the chart do so."),
+			snippet:  setValue("serviceAccount.create", "true"),
+		})
+	}
+	return err
+}
+
+// checkNoKeys warns of a user's keys, which the SDK prefers to any role. A session's may well be the role's.
+func (c *scope) checkNoKeys(ctx context.Context, role account.Identity) {
+	keys := c.Env("AWS_ACCESS_KEY_ID")
+	if keys.Text == "" && !keys.Hidden || c.Env("AWS_SESSION_TOKEN").Given {
+		return
+	}
+	c.warn(ctx, finding{
+		code:      keysWin,
+		origin:    keys.Origin,
+		resources: []string{role.ARN},
+		evidence:  stated(keys.Origin, text.F("the controller's environment")),
+		message: text.F("The controller has AWS_ACCESS_KEY_ID, so it will act as the owner of that key and not as %s.",
+			role.Name),
+		loss: karpenter.Loss{Effect: "The permissions in this report are not the ones that Karpenter will have"},
+		fix:  text.F("Remove the keys, or pass their user as --role."),
+	})
 }
 
 func checkInstanceRole(ctx context.Context, c *scope, role account.Identity) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/karp-preflight/karp-preflight/internal/account"
 	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
 	"github.com/karp-preflight/karp-preflight/internal/resolve"
@@ -14,6 +15,8 @@ var (
 	familyMismatch = &code{"family-mismatch", "The image or the platform needs another amiFamily."}
 	userDataWrong  = &code{"user-data-wrong", "The user data is not in the format that the family or the image reads."}
 	userDataLarge  = &code{"user-data-too-large", "The user data is over EC2's limit."}
+	metadataOff    = &code{"metadata-disabled", "Instance metadata is off, so a node cannot read its user data."}
+	kubeletTooNew  = &code{"image-too-new", "A published image is for a later Kubernetes than the cluster's."}
 	taintMissing   = &code{"startup-taint-missing", "Custom user data does not register the node with karpenter.sh/unregistered."}
 )
 
@@ -24,9 +27,11 @@ var userDataCheck = &check{
 		"and compares the family with each published image. User data is never printed.",
 	needs:   []*check{imagesCheck},
 	offline: true,
-	codes:   []*code{familyMismatch, userDataWrong, userDataLarge, taintMissing},
+	codes:   []*code{familyMismatch, userDataWrong, userDataLarge, metadataOff, kubeletTooNew, taintMissing},
 	run:     checkUserData,
 }
+
+const workerUserData = "oc -n openshift-machine-api extract secret/worker-user-data \\\n  --keys userData --to -"
 
 func checkUserData(ctx context.Context, c *scope) error {
 	each(ctx, c, c.Classes, classText, checkClassData)
@@ -56,24 +61,72 @@ func checkClassData(ctx context.Context, c *scope, class *install.Class) error {
 		return nil
 	}
 	c.checkFormat(ctx, class, platform == resolve.OpenShift)
+	c.checkMetadata(ctx, class)
 	if c.AWS != nil && family != karpenter.Custom {
 		images, err := c.Images(ctx, class)
 		c.note(ctx, err)
 		for _, image := range images.Found {
-			if needs := image.NeedsFamily(); !strings.HasPrefix(family, needs) {
-				mismatch.message = text.F("%s has the family %s, and its image %s needs %s.",
-					c.subject, text.Public(text.Printable(family)), image.ID, text.Public(needs)).Capital()
-				mismatch.resources = []string{image.ID}
-				mismatch.evidence = live(text.F("the image's name is %s", image.Name))
-				mismatch.fix = text.F("Change the family, or select another image.")
-				mismatch.snippet = text.F("amiFamily: %s", text.Public(needs))
-				c.fail(ctx, mismatch)
-			}
+			c.checkImageFamily(ctx, family, image, mismatch)
+			c.checkKubelet(ctx, class, image)
 		}
 	}
 	c.pass(ctx, text.F("The user data of %s suits its family.", c.subject),
 		stated(mismatch.origin, text.F("it has %d bytes", len(class.UserData))))
 	return nil
+}
+
+func (c *scope) checkImageFamily(ctx context.Context, family string, image karpenter.Image, f finding) {
+	needs := image.NeedsFamily()
+	if strings.HasPrefix(family, needs) {
+		return
+	}
+	f.message = text.F("%s has the family %s, and its image %s needs %s.",
+		c.subject, text.Public(text.Printable(family)), image.ID, text.Public(needs)).Capital()
+	f.resources = []string{image.ID}
+	f.evidence = live(text.F("the image's name is %s", image.Name))
+	f.fix = text.F("Change the family, or select another image.")
+	f.snippet = text.F("amiFamily: %s", text.Public(needs))
+	c.fail(ctx, f)
+}
+
+// checkKubelet finds the image of a later Kubernetes, which a wildcard selects as soon as it is published.
+func (c *scope) checkKubelet(ctx context.Context, class *install.Class, image karpenter.Image) {
+	k, known := account.Optional(ctx, c.KubernetesVersion)
+	if !known || image.Kubernetes() <= k {
+		return
+	}
+	c.warn(ctx, finding{
+		code:      kubeletTooNew,
+		cause:     []string{image.ID},
+		resources: []string{image.ID},
+		origin:    class.Object.Origin("spec", "amiSelectorTerms"),
+		message: text.F("%s selects %s, an image for Kubernetes %s, and the cluster has %s.",
+			c.subject, image.ID, image.Kubernetes(), k).Capital(),
+		loss: karpenter.Loss{
+			Impact: karpenter.NoNodes,
+			Effect: "Kubernetes does not support a kubelet that is newer than its API server, and such nodes may not become Ready",
+		},
+		evidence: live(text.F("the image's name is %s", image.Name)),
+		fix:      text.F("Use an alias, or put the cluster's version in the image's name."),
+	})
+}
+
+func (c *scope) checkMetadata(ctx context.Context, class *install.Class) {
+	if class.Metadata.Endpoint != "disabled" {
+		return
+	}
+	origin := class.Object.Origin("spec", "metadataOptions", "httpEndpoint")
+	c.failIf(ctx, class.Family() != karpenter.Custom, finding{
+		code:     metadataOff,
+		cause:    []string{class.Name},
+		origin:   origin,
+		loss:     karpenter.NeverJoins,
+		evidence: stated(origin, text.F("httpEndpoint is disabled")),
+		message: text.F("%s turns off instance metadata, from which a node reads its user data and credentials.",
+			c.subject).Capital(),
+		fix:     text.F("Turn it on. A hop limit of 1 keeps pods from it."),
+		snippet: text.F("metadataOptions:\n  httpEndpoint: enabled\n  httpPutResponseHopLimit: 1"),
+	})
 }
 
 var (
@@ -144,7 +197,7 @@ func (c *scope) checkFormat(ctx context.Context, class *install.Class, openShift
 	case openShift && !karpenter.IsIgnition(data):
 		f.message = text.F("The user data of %s is not Ignition JSON, the only kind that RHCOS reads.", c.subject)
 		f.fix = text.F("Use the workers' own, which this prints.")
-		f.snippet = text.F("oc -n openshift-machine-api extract secret/worker-user-data \\\n  --keys userData --to -")
+		f.snippet = text.F(workerUserData)
 	case class.Family() == karpenter.Custom:
 		c.checkCustom(ctx, class, f)
 		return
@@ -165,6 +218,10 @@ func (c *scope) checkCustom(ctx context.Context, class *install.Class, f finding
 		f.message = text.F("%s is Custom and has no user data, so nothing tells its nodes how to join, unless the image does.",
 			c.subject).Capital()
 		f.fix = text.F("Add the user data that joins a node, or name the image's family in amiFamily.")
+	case karpenter.IsEmptyIgnition(data):
+		f.message = text.F("The Ignition user data of %s fetches no configuration, and has none of its own.", c.subject)
+		f.fix = text.F("Use the workers' own, which this prints.")
+		f.snippet = text.F(workerUserData)
 	case karpenter.V1.Has(c.Version) && !strings.Contains(data, "unregistered") && !strings.Contains(data, "nodeup"):
 		f.code = taintMissing
 		f.message = text.F("The user data of %s does not mention the taint karpenter.sh/unregistered.", c.subject)

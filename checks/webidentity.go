@@ -25,10 +25,22 @@ func checkOtherIssuer(ctx context.Context, c *scope, role account.Identity, prov
 		issuers = append(issuers, issuer)
 	}
 	if platform, _ := c.Platform(ctx); c.Kube != nil && platform == resolve.OpenShift {
-		if issuer, err := c.Kube.Issuer(ctx); err != nil {
+		switch issuer, err := c.Kube.Issuer(ctx); {
+		case err != nil:
 			return err
-		} else if issuer != "" {
-			issuers = []string{issuer}
+		case issuer.Text != "":
+			issuers = []string{issuer.Text}
+		case issuer.Given && len(issuers) > 0:
+			c.fail(ctx, finding{
+				code:      providerMissing,
+				resources: []string{role.ARN},
+				loss:      karpenter.NoCredentials.At(c.Version),
+				message:   text.F("The cluster is not in STS mode, so AWS accepts no token of its service accounts."),
+				evidence:  inCluster(text.F("the Authentication object has no serviceAccountIssuer")),
+				fix: text.F("Move the cluster to STS, or give Karpenter an IAM user through a CredentialsRequest and " +
+					"pass that as --role."),
+			})
+			return nil
 		}
 	}
 	if len(issuers) > 0 {
@@ -86,7 +98,7 @@ func checkWebIdentity(ctx context.Context, c *scope, role account.Identity, issu
 				Context: policy.Context{p.issuer + ":sub": {pod.Subject()}, p.issuer + ":aud": {audience}}.With(c.keys),
 			})
 			if d.Outcome == policy.Allowed {
-				c.checkAnnotation(ctx, role)
+				c.checkAnnotation(ctx, role, pod)
 				c.pass(ctx, text.F("The role trusts %s.", pod.Subject()),
 					inPolicy(text.F("statement %s admits the issuer %s and the audience %s", d.By.Label(), p.issuer, audience)))
 				return nil
@@ -174,13 +186,13 @@ func (c *scope) untrustedToken(role account.Identity, p webProvider, pod resolve
 }
 
 // checkAnnotation warns of a service account that is known, and does not ask for the role.
-func (c *scope) checkAnnotation(ctx context.Context, role account.Identity) {
+func (c *scope) checkAnnotation(ctx context.Context, role account.Identity, pod resolve.Pod) {
 	controller := c.Controller()
 	if controller == nil || !controller.OwnAccount || c.UsesIRSA() || controller.EnvFrom ||
 		c.Env("AWS_SHARED_CREDENTIALS_FILE").Given || c.Env("AWS_CONFIG_FILE").Given {
 		return
 	}
-	c.warn(ctx, finding{
+	f := finding{
 		code:      annotationMissing,
 		origin:    controller.Origin,
 		loss:      karpenter.NoCredentials.At(c.Version),
@@ -192,5 +204,11 @@ func (c *scope) checkAnnotation(ctx context.Context, role account.Identity) {
 		fix:      text.F("Add this to the Helm values."),
 		snippet: text.F("serviceAccount:\n  annotations:\n    %s: %s",
 			text.Public(install.RoleAnnotation), text.Quote(role.ARN)),
-	})
+	}
+	if c.Chart != nil && !c.Chart.CreatesAccount() {
+		f.fix = text.F("Annotate it. With serviceAccount.create false, the chart ignores the annotations in its values.")
+		f.snippet = text.F("kubectl -n %s annotate serviceaccount %s \\\n  %s=%s",
+			text.Shell(pod.Namespace), text.Shell(pod.ServiceAccount), text.Public(install.RoleAnnotation), text.Shell(role.ARN))
+	}
+	c.warn(ctx, f)
 }

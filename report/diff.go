@@ -29,7 +29,7 @@ type Changes struct {
 }
 
 // Mends reports whether the run looked at all that a check covers, so that a finding which it lacks is gone.
-// An unknown is also gone once its check is known not to apply.
+// An unknown is also gone once its check is skipped.
 func (r *Report) Mends(check string, was Status) bool {
 	i := slices.IndexFunc(r.Checks, func(c Check) bool { return c.ID == check })
 	if i < 0 {
@@ -39,7 +39,7 @@ func (r *Report) Mends(check string, was Status) bool {
 	open := slices.ContainsFunc(c.Findings, func(f Finding) bool {
 		return f.Status == Unknown || f.Status == Waived && f.Code == "not-verified"
 	})
-	return len(c.BlockedBy) == 0 && !open && (c.Status != Skip || was == Unknown)
+	return len(c.BlockedBy) == 0 && !open && (c.Status != Skip || c.NotApplicable || was == Unknown)
 }
 
 func (r *Report) changes(target string) []Change {

@@ -103,6 +103,8 @@ type Check struct {
 	Status Status `json:"status"`
 	// Reason explains a Skip or an Unknown.
 	Reason string `json:"reason,omitempty"`
+	// NotApplicable marks a Skip for which the install is known to have nothing to check.
+	NotApplicable bool `json:"notApplicable,omitempty"`
 	// BlockedBy names the checks whose faults kept all or part of this one from running.
 	BlockedBy []string  `json:"blockedBy,omitempty"`
 	Findings  []Finding `json:"findings,omitempty"`

@@ -132,7 +132,8 @@ func TestOnlyARunThatVerifiesMends(t *testing.T) {
 		{with(Fail, "f"), with(Pass, "p"), "0 1 0 0"}, {with(Fail, "f"), with(Waived, "f"), "0 0 1 0"},
 		{with(Fail, "f"), with(Unknown, "u"), "0 0 0 2"},
 		{with(Fail, "f"), with(Pass, "p", "other"), "0 0 0 1"}, {with(Unknown, "u"), with(Skip, "", "other"), "0 0 0 1"},
-		{with(Fail, "f"), reportOf(), "0 0 0 1"},
+		{with(Fail, "f"), reportOf(), "0 0 0 1"}, {with(Fail, "f"), with(Skip, ""), "0 0 0 1"},
+		{with(Fail, "f"), reportOf(Check{ID: "c", Status: Skip, NotApplicable: true}), "0 1 0 0"},
 	} {
 		d, err := Diff(c.before, c.after)
 		if got := fmt.Sprint(len(d.Broke), len(d.Mended), len(d.Waived), len(d.Unverified)); got != c.want || err != nil {

@@ -80,7 +80,7 @@ func (h handler) handle(ctx context.Context, payload []byte) (result, error) {
 			summary.ReportURL = e.reportTo.Of(t.Name).String()
 		}
 		out.Targets = append(out.Targets, summary)
-		errs = append(errs, deliver.WriteMetrics(h.metrics, h.name(), t, now))
+		errs = append(errs, deliver.WriteMetrics(h.metrics, h.name(), e.config == nil, t, now))
 	}
 	return out, errors.Join(append(errs, h.deliver(ctx, e, checked, now))...)
 }

@@ -52,6 +52,7 @@ func TestEvents(t *testing.T) {
 		{`{"targets": [` + target + `]}`, "", `"Function":"f","Target":"prod","Runs":1,"FailedChecks":0,"UnknownChecks":3`},
 		{rule(target), "{}", `"unknown: nodeclass.amis, nodeclass.subnets, nodeclass.security-groups. The check is required`},
 		{rule(`{"cluster": "prod", "role": "prod-controller", "require": ""}`), "{}", `"ComplianceType":"COMPLIANT"`},
+		{rule(target), "{}", `"Runs":0`},
 		{rule(`{"clustr": "prod"}`), "{}", `did you mean cluster?`},
 		{rule(target), `{"FailedEvaluations": [{}]}`, "error: AWS Config refused"},
 		{

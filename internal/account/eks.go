@@ -2,6 +2,7 @@ package account
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -92,6 +93,8 @@ type Nodegroup struct {
 	Subnets    []string
 	Size       int
 	Taints     []karpenter.Taint
+	// Labels are those that EKS knows of. A launch template may add more.
+	Labels map[string]string
 }
 
 // Nodegroups describes the cluster's managed node groups.
@@ -110,7 +113,9 @@ func (a *Account) Nodegroups(ctx context.Context, cluster string) ([]Nodegroup, 
 				Role:    str(described.NodeRole),
 				Subnets: described.Subnets,
 				Size:    num(orZero(described.ScalingConfig).DesiredSize),
+				Labels:  map[string]string{"eks.amazonaws.com/nodegroup": name},
 			}
+			maps.Copy(group.Labels, described.Labels)
 			for _, t := range described.Taints {
 				group.Taints = append(group.Taints, karpenter.Taint{
 					Key:    str(t.Key),

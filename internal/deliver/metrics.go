@@ -28,7 +28,12 @@ type (
 )
 
 // WriteMetrics writes one line for CloudWatch about a target, by function and by function and target.
-func WriteMetrics(w io.Writer, function string, t report.FleetTarget, now time.Time) error {
+// Only scheduled runs are counted, so that a Config rule cannot hide a schedule that has stopped.
+func WriteMetrics(w io.Writer, function string, scheduled bool, t report.FleetTarget, now time.Time) error {
+	runs := 0
+	if scheduled {
+		runs = 1
+	}
 	count := map[report.Status]int{}
 	if t.Report == nil {
 		count[report.Unknown]++
@@ -47,7 +52,7 @@ func WriteMetrics(w io.Writer, function string, t report.FleetTarget, now time.T
 		}}},
 		Function:      function,
 		Target:        *clip(t.Name, 1024),
-		Runs:          1,
+		Runs:          runs,
 		FailedChecks:  count[report.Fail],
 		UnknownChecks: count[report.Unknown],
 		WarningChecks: count[report.Warn],

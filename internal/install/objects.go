@@ -164,13 +164,14 @@ func readClass(o Object) *Class {
 		ebs := n.Get("ebs")
 		size, _ := resource.ParseQuantity(shortQuantity(ebs.Get("volumeSize").String()))
 		c.Devices = append(c.Devices, karpenter.Device{
-			Name:      n.Get("deviceName").String(),
-			Type:      ebs.Get("volumeType").String(),
-			KMSKey:    ebs.Get("kmsKeyID").String(),
-			Snapshot:  ebs.Get("snapshotID").String(),
-			GiB:       int(math.Ceil(size.AsApproximateFloat64() / (1 << 30))),
-			IOPS:      ebs.Get("iops").Int(),
-			Encrypted: ebs.Get("encrypted").True(),
+			Name:       n.Get("deviceName").String(),
+			Type:       ebs.Get("volumeType").String(),
+			KMSKey:     ebs.Get("kmsKeyID").String(),
+			Snapshot:   ebs.Get("snapshotID").String(),
+			GiB:        int(math.Ceil(size.AsApproximateFloat64() / (1 << 30))),
+			IOPS:       ebs.Get("iops").Int(),
+			Throughput: ebs.Get("throughput").Int(),
+			Encrypted:  ebs.Get("encrypted").True(),
 		})
 	}
 	return &Class{c, o}

@@ -35,6 +35,16 @@ func (p Pod) Tolerates(taints []karpenter.Taint) bool {
 	})
 }
 
+// MaySelect reports whether the pod's node selector agrees with some of a node's labels.
+func (p Pod) MaySelect(known map[string]string) bool {
+	for key, wanted := range p.NodeSelector {
+		if value, has := known[key]; has && value != wanted {
+			return false
+		}
+	}
+	return true
+}
+
 // Selects reports whether the pod may run on a node with these labels.
 func (p Pod) Selects(labels map[string]string) bool {
 	for key, value := range p.NodeSelector {

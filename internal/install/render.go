@@ -28,7 +28,7 @@ func (r *Release) render(v karpenter.Version, in Inputs, running *Controller) *C
 		Meant:      map[string]Value{},
 		EnvFrom:    len(values.At("controller.envFrom").Items()) > 0,
 		Pod:        r.pod(v, cmp.Or(release.Text, mainChart)),
-		OwnAccount: values.At("serviceAccount.create").String() != "false",
+		OwnAccount: r.CreatesAccount(),
 	}
 	c.Service.Text = karpenter.FullName(cmp.Or(release.Text, mainChart), values.Get("nameOverride").String(),
 		values.Get("fullnameOverride").String())
@@ -44,6 +44,11 @@ func (r *Release) render(v karpenter.Version, in Inputs, running *Controller) *C
 	c.addEnv(values.At("controller.env"))
 	c.WebhookPort, c.WebhookOrigin = r.WebhookPort(v)
 	return c
+}
+
+// CreatesAccount reports whether the chart makes the service account.
+func (r *Release) CreatesAccount() bool {
+	return r.Values.At("serviceAccount.create").String() != "false"
 }
 
 // filled returns a value that a template's "with" would take: not empty, false or zero.

@@ -18,7 +18,8 @@ func (f *Files) addTerraform(file File, doc yamldoc.Node) (bool, error) {
 				return true
 			})
 		}
-		isRelease := change.Get("type").String() == "helm_release" && chartOf(after.Get("chart").String()) != ""
+		isRelease := change.Get("type").String() == "helm_release" &&
+			chartOf(cmp.Or(after.Get("chart").String(), after.Get("name").String())) != ""
 		isManifest := unknown.Has("yaml_body") || unknown.Has("manifest")
 		if open && (isRelease || isManifest && mentionsKarpenter.MatchString(change.Get("address").String())) {
 			return false,

@@ -164,6 +164,16 @@ func (i Image) NeedsFamily() string {
 	return ""
 }
 
+var publishedKubernetes = regexp.MustCompile(`-(1\.\d\d)-`)
+
+// Kubernetes returns the version that a published image's name gives, or zero.
+func (i Image) Kubernetes() (k Kubernetes) {
+	if m := publishedKubernetes.FindStringSubmatch(i.Name); m != nil && i.NeedsFamily() != "" {
+		k, _ = ParseKubernetes(m[1])
+	}
+	return k
+}
+
 // ChooseImages keeps the best image of each architecture and variant, newest first, as the class's status lists them.
 func ChooseImages(v Version, candidates []Image, now time.Time) []Image {
 	deprecated := func(i Image) int {

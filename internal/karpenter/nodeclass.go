@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/karp-preflight/karp-preflight/internal/text"
 )
 
 // NodeClass is an EC2NodeClass of either API version.
@@ -29,8 +31,23 @@ type NodeClass struct {
 // Device is a block device mapping.
 type Device struct {
 	Name, Type, KMSKey, Snapshot string
-	GiB, IOPS                    int
+	GiB, IOPS, Throughput        int
 	Encrypted                    bool
+}
+
+// Flaw says why EC2 refuses a mapping that the CRD accepts, if it does.
+func (d Device) Flaw() text.Public {
+	provisioned := d.Type == "io1" || d.Type == "io2"
+	switch {
+	case provisioned && d.IOPS == 0:
+		return "needs iops"
+	case d.Type != "" && d.Type != "gp3" && d.Throughput > 0:
+		return "takes no throughput"
+	case d.Type != "" && d.Type != "gp3" && !provisioned && d.IOPS > 0:
+		return "takes no iops"
+	default:
+		return ""
+	}
 }
 
 // Metadata holds the instance metadata options that were set.

@@ -49,6 +49,36 @@ func (m Market) Key(requirements []Requirement) string {
 		m.Reserved, m.Strategy, c.Family(), c.NetworkCards, c.NestedVirtualization, c.ConnectionTracking)
 }
 
+// WithAnyImage returns the market with an image for every type.
+func (m Market) WithAnyImage() Market {
+	m.Images = []Image{{Architecture: "x86_64"}, {Architecture: "arm64"}}
+	return m
+}
+
+// Anywhere returns the market with an image for every type, and a subnet in every zone.
+func (m Market) Anywhere() Market {
+	m.Subnets = nil
+	for _, t := range m.Types {
+		for _, zone := range t.Zones {
+			if !slices.ContainsFunc(m.Subnets, func(s Subnet) bool { return s.Zone == zone }) {
+				m.Subnets = append(m.Subnets, Subnet{Zone: zone})
+			}
+		}
+	}
+	return m.WithAnyImage()
+}
+
+// OnHardware blanks the requirements that turn on a class's subnets or reservations. The others keep their positions.
+func OnHardware(requirements []Requirement) []Requirement {
+	kept := slices.Clone(requirements)
+	for i, r := range kept {
+		if slices.Contains([]string{LabelZone, labelZoneID, LabelCapacityType}, r.Label()) {
+			kept[i] = Requirement{}
+		}
+	}
+	return kept
+}
+
 // values returns what a type's nodes may have for a label, and false if that cannot be derived from EC2's answers.
 func (m Market) values(t *InstanceType, label string) ([]string, bool) {
 	switch label {

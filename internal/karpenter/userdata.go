@@ -51,6 +51,16 @@ func IsIgnition(data string) bool {
 	return json.Unmarshal([]byte(data), &config) == nil && config.Ignition.Version != ""
 }
 
+// IsEmptyIgnition reports an Ignition configuration that neither fetches another nor sets anything up.
+func IsEmptyIgnition(data string) bool {
+	var config struct {
+		Ignition         struct{ Config map[string]json.RawMessage }
+		Storage, Systemd map[string]json.RawMessage
+	}
+	return IsIgnition(data) && json.Unmarshal([]byte(data), &config) == nil &&
+		len(config.Ignition.Config)+len(config.Storage)+len(config.Systemd) == 0
+}
+
 // UserDataMisfit reads the class's user data as its family does. Custom passes anything through.
 func (c *NodeClass) UserDataMisfit() Misfit {
 	data, family := c.UserData, c.Family()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karp-preflight/karp-preflight/internal/install"
 	"github.com/karp-preflight/karp-preflight/internal/karpenter"
 	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
 )
@@ -26,10 +27,10 @@ func (c *Client) Infrastructure(ctx context.Context) (*Infrastructure, error) {
 	}, nil
 }
 
-// Issuer returns the issuer of an OpenShift cluster's service account tokens, if it has its own.
-func (c *Client) Issuer(ctx context.Context) (string, error) {
+// Issuer returns the issuer of an OpenShift cluster's service account tokens. One that is known and empty means no STS.
+func (c *Client) Issuer(ctx context.Context) (install.Value, error) {
 	n, err := c.get(ctx, query{groupVersion: "config.openshift.io/v1", resource: "authentications", name: "cluster"})
-	return n.At("spec.serviceAccountIssuer").String(), err
+	return install.Value{Text: n.At("spec.serviceAccountIssuer").String(), Given: n.Exists()}, err
 }
 
 // RunLevel returns a namespace's OpenShift run level. Levels 0 and 1 are exempt from SCCs.

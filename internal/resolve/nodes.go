@@ -175,7 +175,7 @@ func (t *Target) NodeRole(ctx context.Context, class *install.Class) (NodeRole, 
 	var role NodeRole
 	name, err := t.nodeRoleName(ctx, class)
 	if err == nil && name == "" && class.InstanceProfile == "" {
-		return role, &Inapplicable{text.F("The node class names no role; see manifest.schema.")}
+		return role, &Inapplicable{Reason: text.F("The node class names no role; see manifest.schema.")}
 	} else if err == nil && name == "" {
 		if !class.Object.Exists() {
 			fact.Assume(ctx, fact.Assumption{

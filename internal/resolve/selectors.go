@@ -151,7 +151,7 @@ func (t *Target) Images(ctx context.Context, class *install.Class) (Selection[ka
 	if alias, published := class.Alias(); published {
 		selection.Found, err = t.AliasImages(ctx, alias)
 	} else if len(class.AMIs) == 0 && !class.Object.Exists() {
-		return selection, &Inapplicable{text.F("No image is known for this platform; pass the EC2NodeClass with -f.")}
+		return selection, &Inapplicable{Reason: text.F("No image is known for this platform; pass the EC2NodeClass with -f.")}
 	} else {
 		var perTerm [][]karpenter.Image
 		perTerm, err = fact.Map(class.AMIs, func(term karpenter.Term) ([]karpenter.Image, error) {

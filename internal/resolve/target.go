@@ -34,7 +34,11 @@ var (
 )
 
 // Inapplicable is the error for a fact that this install does not have, or whose input was not given.
-type Inapplicable struct{ Reason text.Text }
+type Inapplicable struct {
+	Reason text.Text
+	// Known is set if the inputs show that the install has no such thing.
+	Known bool
+}
 
 func (e *Inapplicable) Error() string { return e.Reason.String() }
 
@@ -168,7 +172,7 @@ func (t *Target) EKS(ctx context.Context) (account.Cluster, error) {
 	if err != nil {
 		return account.Cluster{}, err
 	} else if platform != EKS || t.AWS == nil {
-		return account.Cluster{}, &Inapplicable{text.F("The cluster is not on EKS.")}
+		return account.Cluster{}, &Inapplicable{Reason: text.F("The cluster is not on EKS.")}
 	}
 	cluster, err := t.AWS.Cluster(ctx, t.Cluster.Text)
 	if awserr.Is(err, awserr.NotFound, awserr.Invalid) {
@@ -200,7 +204,7 @@ func (t *Target) KubernetesVersion(ctx context.Context) (karpenter.Kubernetes, e
 	case err != nil:
 		return 0, err
 	}
-	return 0, &Inapplicable{text.F("The Kubernetes version is not known; pass --kubernetes-version or --kube.")}
+	return 0, &Inapplicable{Reason: text.F("The Kubernetes version is not known; pass --kubernetes-version or --kube.")}
 }
 
 // Namesake is something of the same or a similar name.
