@@ -82,7 +82,11 @@ func (s site) checkGroupSet(ctx context.Context, c *scope) error {
 			},
 		})
 	}
-	if platform != resolve.OpenShift {
+	return err
+}
+
+func (s site) checkWorkerGroups(ctx context.Context, c *scope) error {
+	if platform, err := c.Platform(ctx); platform != resolve.OpenShift {
 		return err
 	}
 	workers, read := c.Workers(ctx)
@@ -90,20 +94,48 @@ func (s site) checkGroupSet(ctx context.Context, c *scope) error {
 		matches := karpenter.GroupKind.Matcher(karpenter.GroupKind.Query(c.Version, term))
 		return slices.ContainsFunc(s.groups, func(g account.Group) bool { return matches(g.Resource) })
 	})
-	if read && len(lacking) > 0 {
+	if !read || len(lacking) == 0 {
+		return s.checkConfigServer(ctx, c)
+	}
+	c.warn(ctx, finding{
+		code:     unlikeWorkers,
+		cause:    []string{lacking[0].Key()},
+		origin:   s.origin(karpenter.GroupKind),
+		loss:     karpenter.NeverJoins,
+		evidence: inCluster(text.F("the worker MachineSets")),
+		message: text.F("OpenShift's workers have a group with %s, and %s does not. "+
+			"The machine config server admits only certain groups.", lacking[0].Text(), c.subject),
+		fix:     text.F("Select the workers' groups."),
+		snippet: karpenter.GroupKind.YAML(workers.Groups...),
+	})
+	return nil
+}
+
+// configServerPort is where OpenShift's nodes fetch their Ignition configuration.
+const configServerPort = 22623
+
+// checkConfigServer only warns: it finds the groups in front of that port by the installer's names.
+func (s site) checkConfigServer(ctx context.Context, c *scope) error {
+	names := []string{c.Cluster.Text + "-apiserver-lb", c.Cluster.Text + "-master-sg"}
+	found, err := c.AWS.Groups(ctx, karpenter.Query{Filters: []karpenter.Filter{{Name: "tag:Name", Values: names}}})
+	guards := karpenter.IDs(slices.DeleteFunc(slices.Clone(found), func(g account.Group) bool {
+		return !slices.ContainsFunc(g.Ingress, func(p account.Permission) bool { return p.From == configServerPort })
+	}))
+	shut, guardsErr := s.shutOutOf(ctx, c, guards, "tcp", configServerPort)
+	if shut {
 		c.warn(ctx, finding{
-			code:     unlikeWorkers,
-			cause:    []string{lacking[0].Key()},
-			origin:   s.origin(karpenter.GroupKind),
-			loss:     karpenter.NeverJoins,
-			evidence: inCluster(text.F("the worker MachineSets")),
-			message: text.F("OpenShift's workers have a group with %s, and %s does not. "+
-				"The machine config server admits only certain groups.", lacking[0].Text(), c.subject),
-			fix:     text.F("Select the workers' groups."),
-			snippet: karpenter.GroupKind.YAML(workers.Groups...),
+			code:      unlikeWorkers,
+			cause:     guards,
+			resources: guards,
+			origin:    s.origin(karpenter.GroupKind),
+			loss:      karpenter.NeverJoins,
+			evidence:  live(text.F("the rules of %s", guards)),
+			message: text.F("The machine config server does not admit the nodes of %s on port %d.",
+				c.subject, configServerPort),
+			fix: text.F("Select the security groups of OpenShift's own workers."),
 		})
 	}
-	return nil
+	return cmp.Or(err, guardsErr)
 }
 
 // shutOutOf reports whether none of some groups admits the class's nodes on a port.

@@ -142,6 +142,9 @@ var installScenarios = []scenario{
 	{"log level that does not exist", func(f *fixture) {
 		f.value("logLevel: warn")
 	}, "settings.values fail setting-invalid crash"},
+	{"CA bundle as PEM", func(f *fixture) {
+		f.setting("clusterCABundle: -----BEGIN CERTIFICATE-----")
+	}, "settings.values warn setting-invalid"},
 	{"1.8.0 renders an empty gate", func(f *fixture) {
 		f.KarpenterVersion = "1.8.0"
 	}, "settings.values fail setting-invalid crash"},

@@ -83,7 +83,7 @@ func checkSite(ctx context.Context, c *scope, class *install.Class) (err error) 
 		})
 	}
 	c.apart(ctx, s.checkAddresses, s.checkRoutes, s.checkPublicAccess, s.checkAPIGroups, s.checkDNSGroups, s.checkEndpointGroups,
-		s.checkGroupSet)
+		s.checkGroupSet, s.checkWorkerGroups)
 	c.pass(ctx, text.F("No route or security group that can be seen stops the nodes of %s.", c.subject),
 		live(text.F("read for %s", karpenter.IDs(s.subnets))))
 	return nil

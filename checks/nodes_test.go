@@ -51,6 +51,15 @@ func infrastructure(id string) string {
 	return `{kind: Infrastructure, apiVersion: config.openshift.io/v1, metadata: {name: cluster}, status: {infrastructureName: ` + id + `, apiServerInternalURI: "https://api-int.@.example.com:6443"}}`
 }
 
+func configServer(f *fixture, admitted string) {
+	group := sample.Group(named("@-apiserver-lb"), cluster)
+	group.IpPermissions = []ec2.IpPermission{{
+		IpProtocol: aws.String("tcp"), FromPort: aws.Int32(22623), ToPort: aws.Int32(22623),
+		UserIdGroupPairs: []ec2.UserIdGroupPair{{GroupId: &admitted}},
+	}}
+	f.Groups = append(f.Groups, group)
+}
+
 // onOpenShift spoils an OpenShift install whose approver is vouched for.
 func onOpenShift(change func(*fixture)) func(*fixture) {
 	return func(f *fixture) {
@@ -285,6 +294,11 @@ var nodeScenarios = []scenario{
 	{"openshift in another region", onOpenShift(func(f *fixture) {
 		f.connect(strings.Replace(infrastructure("@"), "status: {", "status: {platformStatus: {aws: {region: eu-west-1}}, ", 1))
 	}), "openshift.install fail region-wrong no-nodes"},
+	{"openshift's config server admits the nodes", onOpenShift(func(f *fixture) { configServer(f, *f.Groups[0].GroupId) }), ""},
+	{
+		"openshift's config server admits others", onOpenShift(func(f *fixture) { configServer(f, sample.ID("sg", "other")) }),
+		"node.network warn groups-unlike-workers",
+	},
 	{"openshift without STS", onOpenShift(func(f *fixture) {
 		f.connect(`{kind: Authentication, apiVersion: config.openshift.io/v1, metadata: {name: cluster}, spec: {serviceAccountIssuer: ""}}`)
 	}), "identity.trust fail oidc-provider-missing crash"},

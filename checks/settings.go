@@ -3,6 +3,7 @@ package checks
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"maps"
 	"slices"
 	"strconv"
@@ -131,6 +132,9 @@ func demandOf(s karpenter.Setting, value string) (demand text.Text, met bool) {
 		return text.F("a whole number, zero or more"), err == nil && n >= 0
 	case karpenter.Choice:
 		return text.F("one of: %s", text.Public(strings.Join(s.Choices, ", "))), slices.Contains(s.Choices, value)
+	case karpenter.Base64:
+		_, err := base64.StdEncoding.DecodeString(value)
+		return text.F("the certificate in base64"), err == nil
 	case karpenter.Minute:
 		return text.F("a duration of at least 1m"), atLeast(time.Minute)
 	case karpenter.QuarterHour:
@@ -157,6 +161,9 @@ func (c *scope) checkSetting(ctx context.Context, s karpenter.Setting, v install
 	number, err := strconv.ParseFloat(v.Text, 64)
 	_, durationErr := time.ParseDuration(v.Text)
 	switch {
+	case s.Rule == karpenter.Base64:
+		f.message = text.F("%s must be %s, and is not.", text.Public(s.Key), demand)
+		f.loss = karpenter.Loss{Effect: "Unless every class is Custom, nodes get it as it is, and cannot verify the API server"}
 	case s.Rule == karpenter.Fraction && number >= 1:
 		f.loss = karpenter.Loss{Impact: karpenter.NoNodes, Effect: "No instance type has any memory left for pods"}
 	case s.Rule == karpenter.Switch, s.Rule != karpenter.Choice && err != nil && durationErr != nil:

@@ -189,3 +189,12 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAPlanWithUnknownValuesIsRefused(t *testing.T) {
+	const plan = `{"format_version": "1.2", "terraform_version": "1.9.0", "resource_changes": [{"address": "helm_release.k",
+		"type": "helm_release", "change": {"after": {"chart": "karpenter"}, "after_unknown": {"values": [true]}}}]}`
+	_, err := Read(Inputs{Files: []File{{Name: "plan.json", Content: []byte(plan)}}})
+	if err == nil || !strings.Contains(err.Error(), "helm_release.k has values that are known only after apply") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -18,13 +18,11 @@ func (f *Files) addTerraform(file File, doc yamldoc.Node) (bool, error) {
 				return true
 			})
 		}
-		isRelease := change.Get("type").String() == "helm_release" &&
-			chartOf(cmp.Or(after.Get("chart").String(), after.Get("name").String())) != ""
+		isRelease := change.Get("type").String() == "helm_release" && chartOf(after.Get("chart").String()) != ""
 		isManifest := unknown.Has("yaml_body") || unknown.Has("manifest")
 		if open && (isRelease || isManifest && mentionsKarpenter.MatchString(change.Get("address").String())) {
-			return false,
-				change.Place().Errorf("%s has values that are known only after apply; apply what it depends on, "+
-					"then run again: terraform show -json", change.Get("address"))
+			return false, change.Place().Errorf("%s has values that are known only after apply; apply what it depends on, "+
+				"then run again: terraform show -json", change.Get("address"))
 		}
 	}
 	root := doc.At("planned_values.root_module")

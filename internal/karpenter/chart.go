@@ -25,6 +25,7 @@ const (
 	Fraction
 	Count
 	Choice
+	Base64      // not checked, and handed to nodes as it is
 	Minute      // a duration of at least 1m
 	QuarterHour // a duration of at least 15m
 )
@@ -48,7 +49,7 @@ const (
 var AllSettings = []Setting{
 	{Env: EnvCluster, Key: "settings.clusterName"},
 	{Env: EnvEndpoint, Key: "settings.clusterEndpoint"},
-	{Env: "CLUSTER_CA_BUNDLE", Key: "settings.clusterCABundle"},
+	{Env: "CLUSTER_CA_BUNDLE", Key: "settings.clusterCABundle", Rule: Base64},
 	{Env: EnvQueue, Key: "settings.interruptionQueue"},
 	{Env: EnvIsolated, Key: "settings.isolatedVPC", Rule: Switch},
 	{Env: "VM_MEMORY_OVERHEAD_PERCENT", Key: "settings.vmMemoryOverheadPercent", Rule: Fraction},
