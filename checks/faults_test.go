@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/karp-preflight/karp-preflight/checks"
 	"github.com/karp-preflight/karp-preflight/internal/sample"
 	"github.com/karp-preflight/karp-preflight/report"
 )
@@ -149,6 +150,22 @@ func TestAnInterruptedRunStillReports(t *testing.T) {
 	holds(t, "an interrupt", healthy().run(t), r)
 	if !strings.Contains(outline(r), "nodeclass.subnets unknown") {
 		t.Errorf("got %s", outline(r))
+	}
+}
+
+func TestSlowParsingIsGivenUp(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	_, err := checks.Run(ctx, nil, checks.Options{
+		Files: []checks.File{{Name: "pool.yaml", Content: []byte(sample.Pool("general", "${CLASS}"))}},
+		Getenv: func(string) string {
+			<-t.Context().Done()
+			return ""
+		},
+	})
+	const want = "the time ran out while the files were parsed; pass only Karpenter's own objects, or raise --timeout"
+	if err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
 	}
 }
 

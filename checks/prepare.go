@@ -37,8 +37,10 @@ func prepare(ctx context.Context, env *awsenv.Env, opts Options) (*run, error) {
 		t.Region = t.AWS.Region
 		t.Account = t.AWS.ID
 	}
-	files, err := install.Read(opts.inputs())
-	if err = cmp.Or(err, r.readPlatform(), r.readKeys(), r.readPolicies()); err != nil {
+	files, err := fact.Await(ctx, func() (*install.Files, error) { return install.Read(opts.inputs()) })
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, errSlowFiles
+	} else if err = cmp.Or(err, r.readPlatform(), r.readKeys(), r.readPolicies()); err != nil {
 		return nil, err
 	}
 	if t.Install, err = files.Describe(nil); err != nil {
@@ -58,7 +60,10 @@ func prepare(ctx context.Context, env *awsenv.Env, opts Options) (*run, error) {
 	return r, nil
 }
 
-var errNoClusterName = errors.New("nothing names the cluster; pass --cluster NAME, or Helm values with -f, or try: karp-preflight demo")
+var (
+	errSlowFiles     = errors.New("the time ran out while the files were parsed; pass only Karpenter's own objects, or raise --timeout")
+	errNoClusterName = errors.New("nothing names the cluster; pass --cluster NAME, or Helm values with -f, or try: karp-preflight demo")
+)
 
 func (opts Options) inputs() install.Inputs {
 	in := install.Inputs{

@@ -8,9 +8,6 @@ import (
 	"github.com/karp-preflight/karp-preflight/internal/text"
 )
 
-// grace is how long a check may take to notice that the run has ended.
-const grace = 500 * time.Millisecond
-
 // runAll starts every check at once. Each waits only for the facts that it reads.
 func (r *run) runAll(ctx context.Context, chosen choice) map[*check]*scope {
 	done := make(chan *scope, len(chosen.listed))
@@ -27,7 +24,7 @@ func (r *run) runAll(ctx context.Context, chosen choice) map[*check]*scope {
 				r.opts.Progress(len(outcomes), len(chosen.listed))
 			}
 		case <-ended:
-			ended, overdue = nil, time.After(grace)
+			ended, overdue = nil, time.After(fact.Grace)
 		case <-overdue:
 			for _, k := range chosen.listed {
 				if outcomes[k] == nil {

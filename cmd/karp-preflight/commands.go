@@ -34,7 +34,9 @@ func (p *program) start(c *cli.Context) (fleet.Target, output, error) {
 	if err != nil {
 		return t, output{}, err
 	}
-	p.runner.Load = func(_ context.Context, names []string) ([]checks.File, error) { return input.Files(names, p.stdin) }
+	p.runner.Load = func(ctx context.Context, names []string) ([]checks.File, error) {
+		return input.Files(ctx, names, p.stdin)
+	}
 	if c.Bool("verbose") {
 		p.runner.Log = lineWriter{log.New(p.stderr, "", 0)}
 	}
@@ -97,7 +99,7 @@ func (p *program) fleet(c *cli.Context) error {
 	} else if c.Int("parallel") < 1 {
 		return errors.New("--parallel must be 1 or more")
 	}
-	file, err := input.File(c.Args().First(), p.stdin)
+	file, err := input.File(c.Context, c.Args().First(), p.stdin)
 	if err != nil {
 		return err
 	}
@@ -149,8 +151,8 @@ func (p *program) policy(c *cli.Context) error {
 	return encoder.Encode(documents)
 }
 
-func (p *program) readReport(name string) (report.Document, error) {
-	file, err := input.File(name, p.stdin)
+func (p *program) readReport(ctx context.Context, name string) (report.Document, error) {
+	file, err := input.File(ctx, name, p.stdin)
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +168,7 @@ func (p *program) render(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	d, err := p.readReport(c.Args().First())
+	d, err := p.readReport(c.Context, c.Args().First())
 	if err != nil {
 		return err
 	} else if out.redact && !report.Redactable(d) {
@@ -177,8 +179,8 @@ func (p *program) render(c *cli.Context) error {
 
 func (p *program) diff(c *cli.Context) error {
 	out, err := p.output(c, nil)
-	before, beforeErr := p.readReport(c.Args().Get(0))
-	after, afterErr := p.readReport(c.Args().Get(1))
+	before, beforeErr := p.readReport(c.Context, c.Args().Get(0))
+	after, afterErr := p.readReport(c.Context, c.Args().Get(1))
 	if err := cmp.Or(err, beforeErr, afterErr); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/karp-preflight/karp-preflight/internal/sample"
+	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
 )
 
 // workspace makes a folder with a working install the current one, and returns its account.
@@ -92,6 +94,44 @@ func TestCommandLine(t *testing.T) {
 		if exit != c.exit || !strings.Contains(said, c.want) || silent != "" {
 			t.Errorf("%s: exit code %d\n%s%s", c.line, exit, stdout, stderr)
 		}
+	}
+}
+
+func TestInputThatNeverEndsIsGivenUp(t *testing.T) {
+	const interrupted = "interrupted before any check had started"
+	for line, want := range map[string]string{
+		"--offline -f -": interrupted,
+		"render -":       interrupted,
+		"fleet -":        interrupted,
+		"--offline -f - --timeout 1ms": "standard input had not ended when the time ran out; " +
+			"check the command that writes it, or raise --timeout",
+	} {
+		t.Run(line, func(t *testing.T) {
+			t.Parallel()
+			stdin, writer := io.Pipe()
+			defer func() { _ = writer.Close() }()
+			ctx, interrupt := context.WithCancel(t.Context())
+			defer interrupt()
+			if want == interrupted {
+				interrupt()
+			}
+			var said strings.Builder
+			p := &program{stdin: stdin, stdout: &said, stderr: &said, getenv: func(string) string { return "" }}
+			if exit := p.run(ctx, strings.Fields(line)); exit != exitCannotRun || said.String() != "karp-preflight: "+want+"\n" {
+				t.Errorf("exit code %d\n%s", exit, &said)
+			}
+		})
+	}
+}
+
+func TestAnOutsizedFileIsRefused(t *testing.T) {
+	w := workspace(t)
+	if err := os.Truncate("values.yaml", yamldoc.MaxBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	const want = "karp-preflight: values.yaml: the file is over the limit of 64 MiB; pass only Karpenter's own objects\n"
+	if exit, stdout, stderr := invoke(t, w, "--offline -f values.yaml"); exit != exitCannotRun || stdout+stderr != want {
+		t.Errorf("exit code %d\n%s%s", exit, stdout, stderr)
 	}
 }
 

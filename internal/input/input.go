@@ -3,6 +3,7 @@ package input
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/karp-preflight/karp-preflight/checks"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
 )
 
@@ -20,21 +22,21 @@ import (
 const Stdin = "-"
 
 // Files reads each argument: a file, a folder with all the YAML and JSON below it, or Stdin.
-func Files(arguments []string, stdin io.Reader) ([]checks.File, error) {
+func Files(ctx context.Context, arguments []string, stdin io.Reader) ([]checks.File, error) {
 	var files []checks.File
 	for i, argument := range arguments {
 		if slices.Contains(arguments[:i], argument) {
 			continue
 		}
 		if info, err := os.Stat(argument); argument != Stdin && err == nil && info.IsDir() {
-			found, err := folder(argument)
+			found, err := folder(ctx, argument)
 			if err != nil {
 				return nil, err
 			}
 			files = append(files, found...)
 			continue
 		}
-		file, err := File(argument, stdin)
+		file, err := File(ctx, argument, stdin)
 		if err != nil {
 			return nil, err
 		}
@@ -43,16 +45,28 @@ func Files(arguments []string, stdin io.Reader) ([]checks.File, error) {
 	return files, nil
 }
 
-// File reads one file, or Stdin.
-func File(name string, stdin io.Reader) (checks.File, error) {
+// File reads one file, or Stdin. Either may be a pipe that never ends, so it gives up when ctx does.
+func File(ctx context.Context, name string, stdin io.Reader) (checks.File, error) {
+	read := func() (checks.File, error) { return fromDisk(name) }
 	if name == Stdin {
-		return Read("standard input", stdin)
+		name, read = "standard input", func() (checks.File, error) { return Read(name, stdin) }
 	}
+	file, err := fact.Await(ctx, read)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%s had not ended when the time ran out; check the command that writes it, or raise --timeout", name)
+	}
+	return file, err
+}
+
+func fromDisk(name string) (checks.File, error) {
 	f, err := os.Open(name) //nolint:gosec // Reading what the user names is the job.
 	if err != nil {
 		return checks.File{}, unreadable(name, err)
 	}
 	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err == nil && info.Size() > yamldoc.MaxBytes {
+		return checks.File{}, yamldoc.TooLarge(name)
+	}
 	return Read(name, f)
 }
 
@@ -67,7 +81,7 @@ func Read(name string, r io.Reader) (checks.File, error) {
 	return checks.File{Name: name, Content: content}, nil
 }
 
-func folder(root string) ([]checks.File, error) {
+func folder(ctx context.Context, root string) ([]checks.File, error) {
 	var files []checks.File
 	// The separator makes the walk follow a root that is a link.
 	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
@@ -81,7 +95,7 @@ func folder(root string) ([]checks.File, error) {
 		case entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
 			return nil
 		}
-		file, err := File(path, nil)
+		file, err := File(ctx, path, nil)
 		file.Folder = root
 		files = append(files, file)
 		return err
