@@ -18,6 +18,18 @@ type choice struct {
 
 func (c choice) runs(k *check) bool { return slices.Contains(c.listed, k) && !c.skipped[k] }
 
+// Selected returns the IDs of the checks that Run makes with these options, prerequisites included.
+func Selected(opts Options) ([]string, error) {
+	chosen, err := choose(opts)
+	var ids []string
+	for _, k := range chosen.listed {
+		if chosen.runs(k) {
+			ids = append(ids, k.id)
+		}
+	}
+	return ids, err
+}
+
 func choose(opts Options) (choice, error) {
 	only, onlyErr := matching("--only", opts.Only)
 	skipped, skipErr := matching("--skip", opts.Skip)

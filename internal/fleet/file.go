@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/karp-preflight/karp-preflight/checks"
 	"github.com/karp-preflight/karp-preflight/internal/text"
 	"github.com/karp-preflight/karp-preflight/internal/yamldoc"
 )
@@ -127,14 +128,10 @@ func (t *Target) Settle() {
 	if t.Require != nil || t.Offline {
 		return
 	}
-	// A guess must never show as compliant.
+	// A guess must never show as compliant. A choice that names no check is left for the run to refuse.
+	selected, _ := checks.Selected(t.Options)
 	for _, id := range []string{"nodeclass.subnets", "nodeclass.security-groups", "nodeclass.amis"} {
-		named := func(patterns []string) bool {
-			return slices.ContainsFunc(strings.Split(strings.Join(patterns, ","), ","), func(p string) bool {
-				return p != "" && strings.HasPrefix(id+".", strings.TrimRight(p, ".*")+".")
-			})
-		}
-		if (len(t.Only) == 0 || named(t.Only)) && !named(t.Skip) {
+		if slices.Contains(selected, id) {
 			t.Require = append(t.Require, id)
 		}
 	}

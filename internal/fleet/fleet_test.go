@@ -31,6 +31,25 @@ targets:
 	}
 }
 
+func TestTheSelectorChecksThatRunAreRequired(t *testing.T) {
+	const amis, subnets, groups = "nodeclass.amis", "nodeclass.subnets", "nodeclass.security-groups"
+	for choice, want := range map[string][]string{
+		`only: "iam, nodeclass"`:          {subnets, groups, amis},
+		`only: NodeClass`:                 {subnets, groups, amis},
+		`only: nodeclass.sub`:             {subnets},
+		`only: node.network`:              {subnets, groups},
+		`only: pricing`:                   nil,
+		`skip: "pricing, nodeclass.amis"`: {subnets, groups},
+	} {
+		targets, err := Parse("f", []byte("targets: [{cluster: a, "+choice+"}]"), Target{})
+		if err != nil {
+			t.Fatal(err)
+		} else if !slices.Equal(targets[0].Require, want) {
+			t.Errorf("%s requires %s", choice, targets[0].Require)
+		}
+	}
+}
+
 func TestParseRefuses(t *testing.T) {
 	for content, want := range map[string]string{
 		"targets: []": "at least one", "target: [{cluster: a}]": "did you mean targets?",
