@@ -7,10 +7,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
+	"github.com/karp-preflight/karp-preflight/awsenv"
 	"github.com/karp-preflight/karp-preflight/checks"
+	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/sample"
 	"github.com/karp-preflight/karp-preflight/report"
 )
@@ -61,6 +66,32 @@ func TestParseRefuses(t *testing.T) {
 			t.Errorf("%s gave %v", content, err)
 		}
 	}
+}
+
+// RunInstances has a burst of two and then one a second, so the clock shows whether three calls went through one bucket.
+func TestTargetsThatSignInAtOnceShareRateLimits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := sample.Healthy("c")
+		w.Before = func(_ context.Context, call sample.Call) error {
+			if call.Action == "sts:GetCallerIdentity" {
+				time.Sleep(time.Second)
+			}
+			return nil
+		}
+		r := Runner{Config: func(context.Context, string) (aws.Config, error) { return w.Config(), nil }}
+		envs, err := fact.Map(make([]Target, 3), func(target Target) (*awsenv.Env, error) { return r.env(t.Context(), target) })
+		if err != nil {
+			t.Fatal(err)
+		}
+		start, one := time.Now(), aws.Int32(1)
+		for _, env := range envs {
+			_, _ = ec2.NewFromConfig(env.Config()).RunInstances(t.Context(),
+				&ec2.RunInstancesInput{DryRun: aws.Bool(true), MinCount: one, MaxCount: one})
+		}
+		if waited := time.Since(start); waited != time.Second {
+			t.Errorf("the third call waited %s", waited)
+		}
+	})
 }
 
 // BenchmarkFleet gives each target an account of its own.

@@ -80,16 +80,21 @@ func (r *Runner) env(ctx context.Context, t Target) (*awsenv.Env, error) {
 	r.mu.Lock()
 	root := r.roots[key]
 	r.mu.Unlock()
-	if root != nil {
-		return root.Derive(ctx, awsenv.Options{Region: opts.Region})
+	if root == nil {
+		env, err := awsenv.New(ctx, cfg, opts)
+		if err != nil {
+			return nil, err
+		}
+		// Several may sign in at once, so that one in a region that never answers holds up no other. The first is kept.
+		r.mu.Lock()
+		root = cmp.Or(r.roots[key], env)
+		r.roots[key] = root
+		r.mu.Unlock()
+		if root == env {
+			return env, nil
+		}
 	}
-	env, err := awsenv.New(ctx, cfg, opts)
-	r.mu.Lock()
-	if err == nil && r.roots[key] == nil {
-		r.roots[key] = env
-	}
-	r.mu.Unlock()
-	return env, err
+	return root.Derive(ctx, awsenv.Options{Region: opts.Region})
 }
 
 // Prepare reads a target's files and signs in. The Env is nil offline.
