@@ -75,7 +75,7 @@ func checkCRDs(ctx context.Context, c *scope) error {
 // checkComplete looks for a CRD that is not there, and that nothing will install. None at all is normal before a first install.
 func (c *scope) checkComplete(ctx context.Context, installed []*install.CRD) {
 	have, _ := crdNames(installed)
-	absent := slices.DeleteFunc([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, func(name string) bool {
+	absent := slices.DeleteFunc(karpenter.CRDs(), func(name string) bool {
 		return slices.Contains(have, name)
 	})
 	// Helm installs the main chart's CRDs on a first install, and never on an upgrade.
@@ -126,8 +126,7 @@ func (c *scope) checkCRDSource(ctx context.Context, v karpenter.Version) {
 func (c *scope) checkFresh(ctx context.Context, crds []*install.CRD) {
 	api := karpenter.APIVersions.At(c.Version)[0]
 	unserved := slices.DeleteFunc(slices.Clone(crds), func(crd *install.CRD) bool {
-		return slices.Contains(crd.Served, api) ||
-			!slices.Contains([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD}, crd.Name)
+		return slices.Contains(crd.Served, api) || !slices.Contains(karpenter.CRDs(), crd.Name)
 	})
 	var missing []string
 	for _, crd := range crds {

@@ -29,6 +29,12 @@ func within(cidr string, ranges []string) bool {
 	})
 }
 
+// admitTo is the command that opens a group's port 443 to the class's nodes.
+func (s site) admitTo(group string) text.Text {
+	return text.F("aws ec2 authorize-security-group-ingress --group-id %s \\\n  --protocol tcp --port 443 --source-group %s",
+		text.Shell(group), text.Shell(s.groups[0].ID))
+}
+
 func (s site) checkAPIGroups(ctx context.Context, c *scope) error {
 	own := karpenter.IDs(s.groups)
 	f := finding{
@@ -54,8 +60,7 @@ func (s site) checkAPIGroups(ctx context.Context, c *scope) error {
 		f.cause = append([]string{"ingress"}, own...)
 		f.message = text.F("The control plane's security groups do not admit the nodes of %s on port 443.", c.subject)
 		f.fix = text.F("Also select the cluster's own group, %s, or let the nodes in.", s.cluster.Groups[0])
-		f.snippet = text.F("aws ec2 authorize-security-group-ingress --group-id %s \\\n  --protocol tcp --port 443 --source-group %s",
-			text.Shell(s.cluster.Groups[0]), text.Shell(own[0]))
+		f.snippet = s.admitTo(s.cluster.Groups[0])
 		c.fail(ctx, f)
 	}
 	return err
@@ -200,9 +205,8 @@ func (s site) checkEndpointGroups(ctx context.Context, c *scope) error {
 				evidence:  live(text.F("the rules of %s", e.Groups)),
 				message: text.F("The VPC endpoint %s, for %s, does not admit the nodes of %s on port 443.",
 					e.ID, text.Public(e.Service), c.subject),
-				fix: text.F("Let the nodes in."),
-				snippet: text.F("aws ec2 authorize-security-group-ingress --group-id %s \\\n  --protocol tcp --port 443 --source-group %s",
-					text.Shell(e.Groups[0]), text.Shell(s.groups[0].ID)),
+				fix:     text.F("Let the nodes in."),
+				snippet: s.admitTo(e.Groups[0]),
 			})
 		}
 	}

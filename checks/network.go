@@ -65,22 +65,17 @@ func checkSite(ctx context.Context, c *scope, class *install.Class) (err error) 
 	} else if s.cluster, s.onEKS, err = c.OnEKS(ctx); err != nil {
 		return err
 	}
-	// Subnets in a zone that no pool allows are never used.
-	var zones []string
 	for _, pool := range c.Pools {
 		if pool.Class == class.Name {
 			s.pools = append(s.pools, pool)
 		}
 	}
-	for _, subnet := range s.subnets {
-		if len(s.pools) == 0 || slices.ContainsFunc(s.pools, func(p *install.Pool) bool { return p.AllowsSubnet(subnet) }) {
-			zones = append(zones, subnet.Zone)
-		}
-	}
-	if len(zones) > 0 {
-		s.subnets = slices.DeleteFunc(s.subnets, func(subnet karpenter.Subnet) bool {
-			return !slices.Contains(zones, subnet.Zone)
-		})
+	// Subnets in a zone that no pool allows are never used.
+	allowed := slices.DeleteFunc(slices.Clone(s.subnets), func(subnet karpenter.Subnet) bool {
+		return !slices.ContainsFunc(s.pools, func(p *install.Pool) bool { return p.AllowsSubnet(subnet) })
+	})
+	if len(allowed) > 0 {
+		s.subnets = allowed
 	}
 	c.apart(ctx, s.checkAddresses, s.checkRoutes, s.checkPublicAccess, s.checkAPIGroups, s.checkDNSGroups, s.checkEndpointGroups,
 		s.checkGroupSet, s.checkWorkerGroups)

@@ -2,7 +2,6 @@ package checks
 
 import (
 	"context"
-	"time"
 
 	"github.com/karp-preflight/karp-preflight/internal/fact"
 	"github.com/karp-preflight/karp-preflight/internal/text"
@@ -15,7 +14,8 @@ func (r *run) runAll(ctx context.Context, chosen choice) map[*check]*scope {
 		go func() { done <- r.runOne(ctx, k, chosen.skipped[k]) }()
 	}
 	outcomes := map[*check]*scope{}
-	ended, overdue := ctx.Done(), (<-chan time.Time)(nil)
+	overdue, stop := fact.Overdue(ctx)
+	defer stop()
 	for len(outcomes) < len(chosen.listed) {
 		select {
 		case c := <-done:
@@ -23,8 +23,6 @@ func (r *run) runAll(ctx context.Context, chosen choice) map[*check]*scope {
 			if r.opts.Progress != nil {
 				r.opts.Progress(len(outcomes), len(chosen.listed))
 			}
-		case <-ended:
-			ended, overdue = nil, time.After(fact.Grace)
 		case <-overdue:
 			for _, k := range chosen.listed {
 				if outcomes[k] == nil {

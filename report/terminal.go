@@ -62,7 +62,7 @@ func (t *terminal) hang(from, to int, labelStyle style, label string, bodyStyle 
 		lead, gap = "", to
 	}
 	lead += strings.Repeat(" ", gap)
-	for _, line := range wrap(body, columns-to) {
+	for _, line := range text.Wrap(body, columns-to) {
 		t.line(lead + t.paint(bodyStyle, line))
 		lead = strings.Repeat(" ", to)
 	}
@@ -77,32 +77,4 @@ func (t *terminal) snippet(indent int, s string) {
 	for line := range strings.SplitSeq(s, "\n") {
 		t.line(strings.Repeat(" ", indent) + t.paint(code, line))
 	}
-}
-
-func wrap(s string, width int) []string {
-	lines := []string{""}
-	for word := range strings.FieldsSeq(s) {
-		for _, piece := range pieces(text.Printable(word), width) {
-			last := &lines[len(lines)-1]
-			if joined := join(" ", *last, piece); uniseg.StringWidth(joined) <= width {
-				*last = joined
-			} else {
-				lines = append(lines, piece)
-			}
-		}
-	}
-	return lines
-}
-
-// pieces cuts a word that is longer than a line.
-func pieces(word string, width int) []string {
-	all, used := []string{""}, 0
-	for graphemes := uniseg.NewGraphemes(word); graphemes.Next(); {
-		used += graphemes.Width()
-		if used > width {
-			all, used = append(all, ""), graphemes.Width()
-		}
-		all[len(all)-1] += graphemes.Str()
-	}
-	return all
 }

@@ -86,7 +86,7 @@ func refuseLocal(t fleet.Target) error {
 	if t.Profile != "" || t.UseKube || t.Kubeconfig != "" || t.Context != "" {
 		return fmt.Errorf("%s: the function has no profile or kubeconfig; use assumeRole and kubeViaEks", t.Name)
 	}
-	for _, name := range slices.Concat(t.FileNames, t.PolicyNames, []string{t.WaiverName}) {
+	for _, name := range t.InputNames() {
 		if _, err := deliver.ParseLocation(name); err != nil && name != "" {
 			return fmt.Errorf("%s: %w", t.Name, err)
 		}

@@ -40,7 +40,7 @@ func (p *program) start(c *cli.Context) (fleet.Target, output, error) {
 	if c.Bool("verbose") {
 		p.runner.Log = lineWriter{log.New(p.stderr, "", 0)}
 	}
-	out, err := p.output(c, slices.Concat(t.FileNames, t.PolicyNames, []string{t.WaiverName}, c.Args().Slice()))
+	out, err := p.output(c, append(t.InputNames(), c.Args().Slice()...))
 	return t, out, err
 }
 
@@ -74,7 +74,7 @@ func (p *program) demo(c *cli.Context) error {
 	}
 	world, opts := sample.Demo()
 	p.runner.Config = func(context.Context, string) (aws.Config, error) { return world.Config(), nil }
-	ctx, cancel := context.WithTimeout(c.Context, cmp.Or(t.Timeout, fleet.DefaultTimeout))
+	ctx, cancel := t.WithTimeout(c.Context)
 	defer cancel()
 	env, chosen, err := p.runner.Prepare(ctx, t)
 	if err != nil {
@@ -108,7 +108,7 @@ func (p *program) fleet(c *cli.Context) error {
 		return err
 	}
 	// A path in the file is relative to the file, and one on the command line is not.
-	given := slices.Concat(base.FileNames, base.PolicyNames, []string{base.WaiverName, base.Kubeconfig})
+	given := append(base.InputNames(), base.Kubeconfig)
 	place := func(name string) string {
 		if filepath.IsAbs(name) || name == "" || slices.Contains(given, name) {
 			return name
@@ -134,7 +134,7 @@ func (p *program) policy(c *cli.Context) error {
 	}
 	documents := checks.CheckerPolicy()
 	if !c.Bool("checker") {
-		ctx, cancel := context.WithTimeout(c.Context, cmp.Or(t.Timeout, fleet.DefaultTimeout))
+		ctx, cancel := t.WithTimeout(c.Context)
 		defer cancel()
 		t.Getenv = p.getenv
 		env, opts, err := p.runner.Prepare(ctx, t)

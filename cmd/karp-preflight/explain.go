@@ -68,15 +68,9 @@ func conditions(info checks.Info, quote string) string {
 }
 
 func paragraph(b *strings.Builder, indent, s string) {
-	line := indent
-	for word := range strings.FieldsSeq(s) {
-		if len(line)+len(word) > 80 {
-			b.WriteString(strings.TrimRight(line, " ") + "\n")
-			line = indent
-		}
-		line += word + " "
+	for _, line := range text.Wrap(s, 80-len(indent)) {
+		b.WriteString(indent + line + "\n")
 	}
-	b.WriteString(strings.TrimRight(line, " ") + "\n")
 }
 
 // reference writes docs/checks.md.

@@ -65,8 +65,7 @@ func help(w io.Writer, command *cli.Command) error {
 		}
 		fmt.Fprintf(&b, "  %-29s%s\n", names+" "+parts[1], strings.ReplaceAll(described.GetUsage(), "`", ""))
 	}
-	_, err := io.WriteString(w, b.String())
-	return err
+	return writeString(w, b.String())
 }
 
 func (p *program) completion(c *cli.Context) error {

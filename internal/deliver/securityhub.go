@@ -79,15 +79,15 @@ func (h hub) readOpen(ctx context.Context, client *securityhub.Client) error {
 			}},
 		},
 	})
+	width := len(prefixOf(""))
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
 		}
 		for _, f := range page.Findings {
-			if id := aws.ToString(f.Id); len(id) > len(prefixOf("")) && f.RecordState != types.RecordStateArchived &&
-				f.Compliance != nil {
-				h.open[id[:len(prefixOf(""))]] = append(h.open[id[:len(prefixOf(""))]], f)
+			if id := aws.ToString(f.Id); len(id) > width && f.RecordState != types.RecordStateArchived && f.Compliance != nil {
+				h.open[id[:width]] = append(h.open[id[:width]], f)
 			}
 		}
 	}

@@ -128,7 +128,7 @@ func (r *Runner) Prepare(ctx context.Context, t Target) (env *awsenv.Env, opts c
 
 // Check checks one target within its timeout.
 func (r *Runner) Check(ctx context.Context, t Target) (*report.Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.Timeout, DefaultTimeout))
+	ctx, cancel := t.WithTimeout(ctx)
 	defer cancel()
 	env, opts, err := r.Prepare(ctx, t)
 	if err != nil {

@@ -3,6 +3,8 @@
 package fleet
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,8 +14,7 @@ import (
 	"github.com/karp-preflight/karp-preflight/checks"
 )
 
-// DefaultTimeout bounds the run on one target.
-const DefaultTimeout = 60 * time.Second
+const defaultTimeout = 60 * time.Second
 
 // Target is one cluster, and how to reach it. Files are named, and not yet read.
 type Target struct {
@@ -24,6 +25,16 @@ type Target struct {
 	UseKube, Offline                bool
 	Kubeconfig, Context             string
 	Timeout                         time.Duration
+}
+
+// WithTimeout bounds the run on the target.
+func (t Target) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, cmp.Or(t.Timeout, defaultTimeout))
+}
+
+// InputNames lists what the target gives to a Runner's Load. The waivers' name may be empty.
+func (t Target) InputNames() []string {
+	return slices.Concat(t.FileNames, t.PolicyNames, []string{t.WaiverName})
 }
 
 // Arity is how many values a setting takes.

@@ -79,6 +79,9 @@ const (
 	ClaimCRD = "nodeclaims.karpenter.sh"
 )
 
+// CRDs lists those three.
+func CRDs() []string { return []string{ClassCRD, PoolCRD, ClaimCRD} }
+
 // APIVersions holds the API versions that a release's CRDs serve, the controller's own first.
 var APIVersions = Varies[[]string]{
 	{since("1.1.0"), []string{"v1"}},

@@ -24,8 +24,7 @@ func (c *Client) CRD(ctx context.Context, name string) (*install.CRD, error) {
 
 // CRDs returns those of Karpenter's three CRDs that are installed.
 func (c *Client) CRDs(ctx context.Context) ([]*install.CRD, error) {
-	crds, err := fact.Map([]string{karpenter.ClassCRD, karpenter.PoolCRD, karpenter.ClaimCRD},
-		func(name string) (*install.CRD, error) { return c.CRD(ctx, name) })
+	crds, err := fact.Map(karpenter.CRDs(), func(name string) (*install.CRD, error) { return c.CRD(ctx, name) })
 	return slices.DeleteFunc(crds, func(crd *install.CRD) bool { return crd == nil }), err
 }
 

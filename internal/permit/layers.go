@@ -209,8 +209,10 @@ func (j *Judge) turn(ctx context.Context, call karpenter.Call) (*Turn, error) {
 	}
 	add(karpenter.KeyOwner, j.Caller.ID)
 	add(regionKey, j.Caller.Region, "us-east-1", "eu-west-1", "eu-central-1", "us-west-2")
-	if _, given := j.Keys.Get(vpcKey); !given && j.VPC(ctx) != "" {
-		turns = append(turns, Turn{Key: vpcKey, To: j.VPC(ctx)})
+	if _, given := j.Keys.Get(vpcKey); !given {
+		if vpc := j.VPC(ctx); vpc != "" {
+			turns = append(turns, Turn{Key: vpcKey, To: vpc})
+		}
 	}
 	allowed, err := fact.Map(turns, func(t Turn) (bool, error) {
 		varied := call
